@@ -1,0 +1,269 @@
+//! What a language binding needs beyond closures. Rust programs can ignore this module.
+//!
+//! A host's task is either [`Work`], for which the core makes the future, or a [`HostTask`], which
+//! is the host's own future. The other two seams are the
+//! [thread factory](crate::Builder::thread_factory) and the
+//! [park wrapper](crate::Builder::park_wrapper).
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::error::{Refusal, SubmitError, WaitError};
+use crate::future::Future;
+pub use crate::kernel::{Claim, HostTask, Milestone, Settled};
+use crate::kernel::{Kernel, Phase, Refused, Task};
+use crate::layers::{self, InvokeError, Schedule};
+use crate::options::TaskOptions;
+use crate::outcome::Outcome;
+pub use crate::park::Park;
+use crate::pool::ThreadPool;
+use crate::promise::Promise;
+use crate::time::Moment;
+pub use crate::work::Work;
+
+/// Which of a batch were accepted: always the first so many.
+#[derive(Debug)]
+#[must_use = "some of the tasks may have been refused"]
+pub struct Batch<H, W> {
+    /// A handle for each accepted task, in input order.
+    pub accepted: Vec<H>,
+    /// The first refused task and all that came after it, in input order.
+    pub refused: Option<SubmitError<Vec<W>>>,
+}
+
+/// Submits a host's tasks to one pool, with one set of options.
+#[derive(Clone, Copy)]
+pub struct Port<'a> {
+    kernel: &'a Arc<Kernel>,
+    options: &'a TaskOptions,
+    returns_discards: bool,
+}
+
+impl<'a> Port<'a> {
+    /// A task that the policy discards is accepted, and ends as dropped.
+    #[inline]
+    pub fn new(pool: &'a ThreadPool, options: &'a TaskOptions) -> Self {
+        Self { kernel: pool.kernel(), options, returns_discards: false }
+    }
+
+    /// A task that the policy discards is counted as dropped, but comes back untouched with
+    /// [`Refusal::Discarded`]. The `invoke` calls ignore this.
+    #[inline]
+    #[must_use]
+    pub fn returning_discards(self) -> Self {
+        Self { returns_discards: true, ..self }
+    }
+
+    /// Submits work with no future.
+    #[inline]
+    pub fn execute<W: Work>(self, work: W) -> Result<(), SubmitError<W>> {
+        self.offer(self.entry(work)).map_err(|refused| give_back(*refused))
+    }
+
+    /// Submits work, with a future.
+    #[inline]
+    pub fn submit<W: Work>(self, work: W) -> Result<Future<W::Output>, SubmitError<W>> {
+        let (task, future) = self.promise(work, Phase::Queued);
+        self.offer(task).map(|()| future).map_err(|refused| give_back(*refused))
+    }
+
+    /// Submits work as a timer.
+    pub fn schedule<W: Work>(
+        self,
+        schedule: Schedule,
+        work: W,
+    ) -> Result<Future<W::Output>, SubmitError<W>> {
+        let (task, future) = self.promise(work, Phase::Scheduled);
+        self.kernel
+            .schedule(task, self.options, &schedule)
+            .map(|()| future)
+            .map_err(|refused| give_back(*refused))
+    }
+
+    /// Submits a batch with no futures, taking the lock once for as many as fit.
+    pub fn execute_all<W: Work>(self, works: impl IntoIterator<Item = W>) -> Batch<(), W> {
+        self.offer_batch(works.into_iter().map(|work| (self.entry(work), ())).unzip(), take_work)
+    }
+
+    /// Submits a batch with futures, taking the lock once for as many as fit.
+    pub fn submit_all<W: Work>(
+        self,
+        works: impl IntoIterator<Item = W>,
+    ) -> Batch<Future<W::Output>, W> {
+        let pairs = works.into_iter().map(|work| self.promise(work, Phase::Queued));
+        self.offer_batch(pairs.unzip(), take_work)
+    }
+
+    /// Runs all the work, and waits for it. Whatever the result, every future has settled: work that
+    /// was refused, or never submitted, is cancelled.
+    pub fn invoke_all<W: Work>(
+        self,
+        works: impl IntoIterator<Item = W>,
+        timeout: Option<Duration>,
+    ) -> (Vec<Future<W::Output>>, Result<(), InvokeError>) {
+        let (tasks, futures) = self.group(works);
+        (futures, layers::invoke_all(self.kernel, &tasks, self.options, timeout))
+    }
+
+    /// As [`invoke_all`](Self::invoke_all), but only until one succeeds. Gives that one's index, or
+    /// `None` if all failed.
+    #[allow(clippy::type_complexity)]
+    pub fn invoke_any<W: Work>(
+        self,
+        works: impl IntoIterator<Item = W>,
+        timeout: Option<Duration>,
+    ) -> (Vec<Future<W::Output>>, Result<Option<usize>, InvokeError>) {
+        let (tasks, futures) = self.group(works);
+        (futures, layers::invoke_any(self.kernel, &tasks, self.options, timeout))
+    }
+
+    /// The claim for a new [`HostTask`]. The `_task` calls below take only tasks whose claim came
+    /// from this pool and has not been accepted before, and panic at any other.
+    #[inline]
+    pub fn new_claim(self) -> Claim {
+        Claim::new(self.kernel, Phase::New, self.options)
+    }
+
+    /// Submits a host's own future. A refused one is untouched, and may be submitted again.
+    #[inline]
+    pub fn submit_task<H: HostTask + Clone>(self, task: H) -> Result<(), Refusal> {
+        self.check(&task);
+        self.offer(Task::hosted(task)).map_err(|refused| refused.reason)
+    }
+
+    /// Submits a host's own future as a timer.
+    pub fn schedule_task<H: HostTask + Clone>(
+        self,
+        schedule: Schedule,
+        task: H,
+    ) -> Result<(), Refusal> {
+        self.check(&task);
+        let result = self.kernel.schedule(Task::hosted(task), self.options, &schedule);
+        result.map_err(|refused| refused.reason)
+    }
+
+    /// As [`submit_all`](Self::submit_all). The batch has a `()` for each task.
+    pub fn submit_all_tasks<H: HostTask + Clone>(
+        self,
+        tasks: impl IntoIterator<Item = H>,
+    ) -> Batch<(), ()> {
+        let tasks = tasks.into_iter().inspect(|task| self.check(task));
+        self.offer_batch(tasks.map(|task| (Task::hosted(task), ())).unzip(), drop)
+    }
+
+    /// As [`invoke_all`](Self::invoke_all).
+    pub fn invoke_all_tasks<H: HostTask + Clone>(
+        self,
+        tasks: &[H],
+        timeout: Option<Duration>,
+    ) -> Result<(), InvokeError> {
+        tasks.iter().for_each(|task| self.check(task));
+        layers::invoke_all(self.kernel, tasks, self.options, timeout)
+    }
+
+    /// As [`invoke_any`](Self::invoke_any).
+    pub fn invoke_any_tasks<H: HostTask + Clone>(
+        self,
+        tasks: &[H],
+        timeout: Option<Duration>,
+    ) -> Result<Option<usize>, InvokeError> {
+        tasks.iter().for_each(|task| self.check(task));
+        layers::invoke_any(self.kernel, tasks, self.options, timeout)
+    }
+
+    /// After [`Refusal::WouldBlock`]: calls `callback` once, on any thread, when it is worth trying
+    /// again. That may be at once.
+    pub fn on_room(self, callback: impl FnOnce() + Send + 'static) {
+        self.kernel.on_room(self.options, Box::new(callback));
+    }
+
+    #[inline]
+    fn check(self, task: &impl HostTask) {
+        let claim = task.claim();
+        let is_fresh = Arc::ptr_eq(&claim.kernel, self.kernel) && claim.phase() == Phase::New;
+        assert!(is_fresh, "the task's claim belongs to another pool, or was accepted before");
+    }
+
+    #[inline]
+    fn entry<W: Work>(self, work: W) -> Task {
+        if self.options.has_label() {
+            return Task::hosted(Promise::detached(self.kernel, work, self.options));
+        }
+        Task::plain(work)
+    }
+
+    #[inline]
+    fn promise<W: Work>(self, work: W, phase: Phase) -> (Task, Future<W::Output>) {
+        let (task, reader) = Promise::pair(self.kernel, work, phase, self.options);
+        (Task::hosted(task), Future::new(reader))
+    }
+
+    fn group<T: Send + 'static, W: Work<Output = T>>(
+        self,
+        works: impl IntoIterator<Item = W>,
+    ) -> (Vec<Promise<T>>, Vec<Future<T>>) {
+        let pairs =
+            works.into_iter().map(|w| Promise::pair(self.kernel, w, Phase::New, self.options));
+        pairs.map(|(task, reader)| (task, Future::new(reader))).unzip()
+    }
+
+    #[inline]
+    fn offer(self, task: Task) -> Result<(), Refused> {
+        self.kernel.offer(task, self.options).or_else(|refused| self.settle_discard(refused))
+    }
+
+    fn settle_discard(self, refused: Refused) -> Result<(), Refused> {
+        if self.returns_discards { Err(refused) } else { self.kernel.discarding(Err(refused)) }
+    }
+
+    fn offer_batch<H, W>(
+        self,
+        (mut tasks, mut accepted): (VecDeque<Task>, Vec<H>),
+        recover: fn(Task) -> W,
+    ) -> Batch<H, W> {
+        while let Err(refused) = self.kernel.offer_all(&mut tasks, self.options) {
+            if let Err(refused) = self.settle_discard(refused) {
+                accepted.truncate(accepted.len() - tasks.len() - 1);
+                let rest = |first| [first].into_iter().chain(tasks).map(recover).collect();
+                return Batch { accepted, refused: Some(refused.map(rest)) };
+            }
+        }
+        Batch { accepted, refused: None }
+    }
+}
+
+fn take_work<W: Work>(task: Task) -> W {
+    task.into_unstarted().into_work().expect("it is the work that was submitted")
+}
+
+#[cold]
+fn give_back<W: Work>(refused: SubmitError<Task>) -> SubmitError<W> {
+    refused.map(take_work)
+}
+
+/// Waits until a host's task reaches `milestone`. Zero only checks, and `None` has no limit.
+#[inline]
+pub fn wait<H: HostTask + Clone>(
+    task: &H,
+    milestone: Milestone,
+    timeout: Option<Duration>,
+) -> Result<Outcome, WaitError> {
+    layers::wait(task, milestone, || Moment::after(timeout))
+}
+
+/// As [`Future::cancel`], or with `interrupt` as [`Future::interrupt`].
+pub fn cancel(task: &impl HostTask, interrupt: bool) -> bool {
+    task.claim().kernel.cancel(task, interrupt)
+}
+
+/// Does what dropping the pool's last handle does, without the wait: shuts down, and drops and reports
+/// the timers that are not yet due. Dropping it later does not wait either.
+pub fn abandon(pool: &ThreadPool) {
+    pool.abandon();
+}
+
+/// Whether this thread is running code that the pool's termination has to wait for.
+pub fn is_inside(pool: &ThreadPool) -> bool {
+    crate::kernel::Scope::depth_in(pool.kernel()) > 0
+}

@@ -1,0 +1,157 @@
+//! The workers as the pool sees them: how many there are, and which are free.
+
+use std::sync::Arc;
+
+use crate::outcome::Outcome;
+use crate::park::Parker;
+use crate::stats::Counters;
+use crate::sync::Padded;
+use crate::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+/// The part of a worker that other threads can reach.
+#[derive(Default)]
+pub(crate) struct Worker {
+    /// Written by whoever calls the worker.
+    bell: Padded<Bell>,
+    /// Written only by the worker.
+    tally: Padded<Tally>,
+}
+
+#[derive(Default)]
+struct Bell {
+    parker: Parker,
+    /// It was taken off the idle stack by somebody else. Guarded by the inbox lock.
+    called: AtomicBool,
+}
+
+#[derive(Default)]
+struct Tally {
+    succeeded: AtomicU64,
+    failed: AtomicU64,
+    /// Odd while the finishing mark is raised.
+    mark: AtomicU64,
+}
+
+/// Adds one to a counter that only this thread writes.
+#[inline]
+fn bump(counter: &AtomicU64) {
+    counter.store(counter.load(Ordering::Relaxed) + 1, Ordering::Release);
+}
+
+impl Worker {
+    pub(super) fn parker(&self) -> &Parker {
+        &self.bell.parker
+    }
+
+    #[inline]
+    pub(super) fn count(&self, outcome: Outcome) {
+        let tally = &self.tally;
+        bump(if outcome == Outcome::Succeeded { &tally.succeeded } else { &tally.failed });
+    }
+
+    pub(super) fn add_counts_to(&self, counters: &mut Counters) {
+        counters.add(Outcome::Succeeded, self.tally.succeeded.load(Ordering::Acquire));
+        counters.add(Outcome::Failed, self.tally.failed.load(Ordering::Acquire));
+    }
+
+    /// Identifies the finishing mark, if it is raised.
+    #[inline]
+    pub(super) fn mark(&self) -> Option<u64> {
+        Some(self.tally.mark.load(Ordering::Acquire)).filter(|mark| mark % 2 == 1)
+    }
+
+    #[inline]
+    pub(super) fn raise_mark(&self) {
+        bump(&self.tally.mark);
+    }
+
+    #[inline]
+    pub(super) fn lower_mark(&self) {
+        if self.mark().is_some() {
+            bump(&self.tally.mark);
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Crew {
+    /// Worker slots that are taken, including those whose thread is still being started.
+    pub(crate) size: usize,
+    /// The most recently idle is on top, so that spare workers age and retire.
+    idle: Vec<Arc<Worker>>,
+    /// Called, and yet to look at the queue.
+    called: usize,
+    /// Starting with no first task.
+    pub(super) starting: usize,
+    /// Slots whose thread may yet be refused.
+    pub(super) unconfirmed: usize,
+    /// Workers that have given up their slot, and are in their stop hook.
+    pub(super) leaving: usize,
+    /// An idle worker that would time out is staying for tasks that cannot run yet.
+    pub(super) on_call: bool,
+    pub(super) largest: usize,
+    pub(super) roster: Vec<Arc<Worker>>,
+}
+
+impl Crew {
+    #[inline]
+    pub(crate) fn available(&self) -> usize {
+        self.idle.len() + self.called + self.starting
+    }
+
+    pub(super) fn reserve(&mut self, with_task: bool) {
+        self.size += 1;
+        self.unconfirmed += 1;
+        self.starting += usize::from(!with_task);
+    }
+
+    pub(super) fn confirm(&mut self) {
+        self.unconfirmed -= 1;
+        self.largest = self.largest.max(self.size - self.unconfirmed);
+    }
+
+    /// Picks the worker to wake for a runnable task, unless one is on its way.
+    #[inline]
+    pub(super) fn call_one(&mut self) -> Option<Arc<Worker>> {
+        if self.called > 0 { None } else { self.call() }
+    }
+
+    /// Picks a worker to wake, whatever others are on their way.
+    #[inline]
+    pub(super) fn call(&mut self) -> Option<Arc<Worker>> {
+        let worker = self.idle.pop()?;
+        worker.bell.called.store(true, Ordering::Relaxed);
+        self.called += 1;
+        Some(worker)
+    }
+
+    pub(super) fn list(&mut self, worker: Arc<Worker>) {
+        self.idle.push(worker);
+    }
+
+    /// Ends a listed worker's wait, whether it was called or timed out.
+    pub(super) fn unlist(&mut self, worker: &Arc<Worker>) {
+        if worker.bell.called.load(Ordering::Relaxed) {
+            worker.bell.called.store(false, Ordering::Relaxed);
+            self.called -= 1;
+        } else {
+            self.idle.remove(position(&self.idle, worker));
+        }
+    }
+
+    pub(super) fn retire(&mut self, worker: &Arc<Worker>, counters: &mut Counters) {
+        self.size -= 1;
+        self.leaving += 1;
+        self.roster.swap_remove(position(&self.roster, worker));
+        worker.add_counts_to(counters);
+    }
+
+    /// The raised finishing marks.
+    pub(super) fn marks(&self) -> Vec<(Arc<Worker>, u64)> {
+        self.roster.iter().filter_map(|w| w.mark().map(|mark| (w.clone(), mark))).collect()
+    }
+}
+
+fn position(list: &[Arc<Worker>], worker: &Arc<Worker>) -> usize {
+    list.iter().position(|other| Arc::ptr_eq(other, worker)).expect("the worker is listed")
+}

@@ -1,0 +1,136 @@
+//! Queue, admission, workers and lifecycle. `README.md`, beside this file, has the protocol.
+
+mod admission;
+mod claim;
+mod crew;
+mod lifecycle;
+mod locked;
+mod queue;
+mod reconfigure;
+mod run;
+mod scope;
+mod spawn;
+mod submit;
+mod task;
+mod waiters;
+mod withdraw;
+mod worker;
+
+use std::sync::Arc;
+
+pub use claim::{Claim, Milestone};
+pub(crate) use claim::{Phase, Waiter};
+pub use lifecycle::State;
+pub(crate) use locked::{Errand, Locked};
+pub use run::Settled;
+pub(crate) use run::{attempt, finish, info_of, run_hosted};
+pub(crate) use scope::Scope;
+pub use spawn::WorkerBody;
+pub(crate) use spawn::{Spawner, ThreadFactory};
+pub(crate) use submit::{Refused, refused};
+pub use task::HostTask;
+pub(crate) use task::{SharedTask, Task};
+pub(crate) use waiters::Event;
+pub(crate) use withdraw::{announce, conclude};
+
+use crate::error::ConfigError;
+use crate::hooks::Hooks;
+use crate::layers::Layers;
+use crate::os::{self, Process};
+use crate::park::Parking;
+use crate::settings::{Config, Settings};
+use crate::stats::Counters;
+use crate::sync::atomic::AtomicBool;
+use crate::sync::{Lock, Padded};
+
+/// A pool, as shared by its handles, workers and futures.
+pub(crate) struct Kernel {
+    inbox: Padded<Lock<Inbox>>,
+    outbox: Padded<Lock<queue::Outbox>>,
+    /// The state is `Stop` or later by way of `shutdown_now`: every task's token is raised.
+    stopping: AtomicBool,
+    process: Process,
+    /// What a forked child is shown, since it may take no lock.
+    initial: Config,
+    cpus: usize,
+    resizable: bool,
+    pub(crate) hooks: Hooks,
+    pub(crate) parking: Parking,
+    pub(crate) spawner: Spawner,
+}
+
+/// All that the inbox lock guards.
+pub(crate) struct Inbox {
+    intake: queue::Intake,
+    pub(crate) crew: crew::Crew,
+    pub(crate) state: State,
+    pub(crate) paused: bool,
+    pub(crate) config: Config,
+    /// The settings that were given, from which `config` follows.
+    declared: Settings,
+    factory: Option<ThreadFactory>,
+    pub(crate) counters: Counters,
+    /// Tasks that are running or ending outside a worker.
+    reservations: usize,
+    blocked: waiters::Blocked,
+    pub(crate) observers: waiters::Observers,
+    pub(crate) layers: Layers,
+}
+
+/// What a pool is made from.
+pub(crate) struct Parts {
+    pub(crate) settings: Settings,
+    pub(crate) resizable: bool,
+    pub(crate) hooks: Hooks,
+    pub(crate) parking: Parking,
+    pub(crate) spawner: Spawner,
+    pub(crate) factory: Option<ThreadFactory>,
+}
+
+impl Kernel {
+    pub(crate) fn new(parts: Parts) -> Result<Arc<Self>, ConfigError> {
+        if !parts.resizable {
+            parts.settings.check_single()?;
+        }
+        let cpus = os::cpu_count();
+        let config = parts.settings.resolve(cpus)?;
+        let inbox = Inbox {
+            intake: Default::default(),
+            crew: Default::default(),
+            state: State::Running,
+            paused: false,
+            config: config.clone(),
+            declared: parts.settings,
+            factory: parts.factory,
+            counters: Default::default(),
+            reservations: 0,
+            blocked: Default::default(),
+            observers: Default::default(),
+            layers: Default::default(),
+        };
+        Ok(Arc::new(Self {
+            inbox: Padded(Lock::new(inbox)),
+            outbox: Default::default(),
+            stopping: AtomicBool::new(false),
+            process: Process::current(),
+            initial: config,
+            cpus,
+            resizable: parts.resizable,
+            hooks: parts.hooks,
+            parking: parts.parking,
+            spawner: parts.spawner,
+        }))
+    }
+
+    /// Whether this is a forked child's copy, whose locks may be held by threads that it lacks.
+    #[inline]
+    pub(crate) fn is_inherited(&self) -> bool {
+        self.process.is_ancestor()
+    }
+
+    /// Takes the inbox lock alone, for a change that makes nothing else possible.
+    #[inline]
+    pub(crate) fn inbox(&self) -> crate::sync::MutexGuard<'_, Inbox> {
+        self.inbox.lock()
+    }
+}

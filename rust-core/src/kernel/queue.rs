@@ -1,0 +1,289 @@
+//! The queue: an intake that submitters append to, and an outbox that workers pop.
+//!
+//! Tasks of priority 0 flow from one to the other a segment at a time. The rest wait in lanes beside
+//! the intake, and while any of those comes first, workers take the slow path.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::mem;
+
+use super::claim::Phase;
+use super::task::Task;
+
+const SEGMENT: usize = if cfg!(loom) { 2 } else { 1024 };
+
+/// The front of the queue.
+#[derive(Default)]
+pub(super) struct Outbox {
+    ready: VecDeque<Task>,
+    /// Live tasks that have ever left the queue.
+    removed: u64,
+    /// Live timers in the queue.
+    due: usize,
+    /// Dead entries in the queue.
+    dead: usize,
+    /// There is more to taking a task than popping `ready`, so workers must take both locks.
+    pub(super) detour: bool,
+}
+
+/// The back of the queue.
+#[derive(Default)]
+pub(super) struct Intake {
+    open: Vec<Task>,
+    /// Live tasks that have ever joined the queue.
+    added: u64,
+    /// The outbox's counts, as of the last time that both locks were held.
+    removed_seen: u64,
+    due_seen: usize,
+    full: VecDeque<Vec<Task>>,
+    /// Tasks whose claim on a worker has been pinned. Nothing overtakes or evicts them.
+    claimed: VecDeque<Task>,
+    /// By priority. None is empty.
+    lanes: BTreeMap<i32, VecDeque<Task>>,
+}
+
+impl Outbox {
+    /// Starts the next task, if that takes no more than this lock.
+    #[inline]
+    pub(super) fn start_next(&mut self) -> Option<Task> {
+        if self.detour {
+            return None;
+        }
+        let next = self.ready.front()?;
+        let phase = start(next)?;
+        self.count_out(phase);
+        self.ready.pop_front()
+    }
+
+    pub(super) fn is_spent(&self) -> bool {
+        self.ready.is_empty() && !self.detour
+    }
+
+    #[inline]
+    fn count_out(&mut self, phase: Phase) {
+        self.removed += 1;
+        self.due -= usize::from(phase == Phase::Due);
+    }
+}
+
+/// Marks a live task as running, and gives the phase that it was in.
+#[inline]
+fn start(task: &Task) -> Option<Phase> {
+    let Some(claim) = task.claim() else { return Some(Phase::Queued) };
+    // Nobody else can move a task out of waiting, since that takes the outbox lock.
+    claim.phase().is_waiting().then(|| claim.advance(Phase::Running))
+}
+
+impl Intake {
+    #[inline]
+    pub(super) fn push(&mut self, task: Task) {
+        if self.open.len() == SEGMENT {
+            self.seal();
+        }
+        self.open.push(task);
+        self.added += 1;
+    }
+
+    #[cold]
+    fn seal(&mut self) {
+        self.full.push_back(mem::replace(&mut self.open, Vec::with_capacity(SEGMENT)));
+    }
+
+    /// At least the number of live tasks, and the number of timers among them.
+    #[inline]
+    pub(super) fn upper_bound(&self) -> (usize, usize) {
+        ((self.added - self.removed_seen) as usize, self.due_seen)
+    }
+}
+
+/// Both halves, for a caller that holds both locks.
+pub(super) struct Queue<'a> {
+    pub(super) front: &'a mut Outbox,
+    pub(super) back: &'a mut Intake,
+    /// Where dead entries go, since dropping one may run the host's code.
+    pub(super) litter: &'a mut Vec<Task>,
+}
+
+/// The number of live tasks, and of timers among them.
+pub(super) fn exact_len(front: &Outbox, back: &Intake) -> (usize, usize) {
+    ((back.added - front.removed) as usize, front.due)
+}
+
+impl Queue<'_> {
+    pub(super) fn push(&mut self, task: Task, phase: Phase, priority: i32) {
+        self.front.due += usize::from(phase == Phase::Due);
+        if priority == 0 {
+            return self.back.push(task);
+        }
+        self.back.lanes.entry(priority).or_default().push_back(task);
+        self.back.added += 1;
+    }
+
+    /// Puts a task that has been promised a worker ahead of all that have not.
+    pub(super) fn push_claimed(&mut self, task: Task) {
+        self.back.claimed.push_back(task);
+        self.back.added += 1;
+    }
+
+    /// Accounts for a task that was taken out of waiting with its entry left in place.
+    pub(super) fn leave_dead_entry(&mut self, phase: Phase) {
+        self.front.count_out(phase);
+        self.front.dead += 1;
+    }
+
+    pub(super) fn start_next(&mut self) -> Option<Task> {
+        let task = self.pop_live(true)?;
+        self.front.count_out(start(&task).expect("it is live"));
+        Some(task)
+    }
+
+    /// The tasks that the outbox holds, ready to be popped.
+    pub(super) fn ready(&self) -> usize {
+        self.front.ready.len()
+    }
+
+    /// Fixes which tasks hold the claims on `available` workers, ahead of a change of order.
+    pub(super) fn pin_claims(&mut self, available: usize) {
+        while self.back.claimed.len() < available
+            && let Some(task) = self.pop_live(false)
+        {
+            self.back.claimed.push_back(task);
+        }
+    }
+
+    /// Takes out the live tasks in the order that they would start.
+    pub(super) fn drain(&mut self, claimed_too: bool) -> Vec<Task> {
+        let mut tasks = Vec::new();
+        while let Some(task) = self.pop_live(claimed_too) {
+            self.front.count_out(task.claim().map_or(Phase::Queued, |claim| claim.phase()));
+            tasks.push(task);
+        }
+        tasks
+    }
+
+    /// Takes out the oldest of the least urgent tasks, timers aside, up to priority `at_most`.
+    pub(super) fn evict(&mut self, at_most: i32) -> Option<Task> {
+        let mut lowest = i32::MIN;
+        let victim = loop {
+            let lane = self.back.lanes.range(lowest..).next().map(|(&priority, _)| priority);
+            let ordinary = (lowest <= 0).then_some(0);
+            let priority = lane.into_iter().chain(ordinary).min().filter(|&p| p <= at_most)?;
+            match self.evict_in(priority) {
+                Some(victim) => break victim,
+                None => lowest = priority.checked_add(1)?,
+            }
+        };
+        self.front.count_out(Phase::Queued);
+        Some(victim)
+    }
+
+    fn evict_in(&mut self, priority: i32) -> Option<Task> {
+        let mut timers = Vec::new();
+        let victim = loop {
+            match self.pop_lane(priority) {
+                Some(task) if task.is_dead() => self.discard(task),
+                Some(task) if task.claim().is_some_and(|c| c.phase() == Phase::Due) => {
+                    timers.push(task);
+                }
+                other => break other,
+            }
+        };
+        for timer in timers.into_iter().rev() {
+            match priority {
+                0 => self.front.ready.push_front(timer),
+                _ => self.back.lanes.entry(priority).or_default().push_front(timer),
+            }
+        }
+        victim
+    }
+
+    /// Calls `visit` with every entry.
+    pub(super) fn for_each(&self, visit: impl FnMut(&Task)) {
+        let Intake { open, full, claimed, lanes, .. } = &*self.back;
+        let laned = claimed.iter().chain(lanes.values().flatten());
+        laned.chain(&self.front.ready).chain(full.iter().flatten()).chain(open).for_each(visit);
+    }
+
+    /// Brings the intake's copy of the counts up to date, sweeps out dead entries if they outnumber
+    /// the live ones, and says whether the next task is in a lane.
+    pub(super) fn tidy(&mut self) -> bool {
+        self.back.removed_seen = self.front.removed;
+        self.back.due_seen = self.front.due;
+        if self.front.dead > self.back.upper_bound().0 {
+            self.sweep();
+        }
+        !self.back.claimed.is_empty() || self.top_lane().is_some_and(|priority| priority > 0)
+    }
+
+    #[cold]
+    fn sweep(&mut self) {
+        let litter = &mut *self.litter;
+        let mut sweep = |lane: &mut VecDeque<Task>| {
+            let (dead, live): (Vec<_>, Vec<_>) = lane.drain(..).partition(Task::is_dead);
+            litter.extend(dead);
+            *lane = live.into();
+            !lane.is_empty()
+        };
+        sweep(&mut self.front.ready);
+        sweep(&mut self.back.claimed);
+        self.back.lanes.retain(|_, lane| sweep(lane));
+        let added = self.back.added;
+        let segments = mem::take(&mut self.back.full).into_iter();
+        for task in segments.chain([mem::take(&mut self.back.open)]).flatten() {
+            if task.is_dead() { litter.push(task) } else { self.back.push(task) }
+        }
+        self.back.added = added;
+        self.front.dead = 0;
+    }
+
+    fn top_lane(&self) -> Option<i32> {
+        self.back.lanes.last_key_value().map(|(&priority, _)| priority)
+    }
+
+    fn discard(&mut self, dead: Task) {
+        self.front.dead -= 1;
+        self.litter.push(dead);
+    }
+
+    fn pop_live(&mut self, claimed_too: bool) -> Option<Task> {
+        loop {
+            let claimed = claimed_too.then(|| self.back.claimed.pop_front()).flatten();
+            let task = claimed.or_else(|| match self.top_lane() {
+                Some(priority) if priority > 0 => self.pop_lane(priority),
+                Some(priority) => self.pop_lane(0).or_else(|| self.pop_lane(priority)),
+                None => self.pop_lane(0),
+            })?;
+            if !task.is_dead() {
+                return Some(task);
+            }
+            self.discard(task);
+        }
+    }
+
+    fn pop_lane(&mut self, priority: i32) -> Option<Task> {
+        if priority == 0 {
+            if self.front.ready.is_empty() {
+                self.refill();
+            }
+            return self.front.ready.pop_front();
+        }
+        let lane = self.back.lanes.get_mut(&priority)?;
+        let task = lane.pop_front();
+        if lane.is_empty() {
+            self.back.lanes.remove(&priority);
+        }
+        task
+    }
+
+    /// Moves the oldest segment to the empty outbox. No task is copied.
+    fn refill(&mut self) {
+        if let Some(segment) = self.back.full.pop_front() {
+            self.front.ready = segment.into();
+            if self.back.full.is_empty() {
+                self.back.full.shrink_to(16);
+            }
+        } else if !self.back.open.is_empty() {
+            let spare = mem::take(&mut self.front.ready).into();
+            self.front.ready = mem::replace(&mut self.back.open, spare).into();
+        }
+    }
+}

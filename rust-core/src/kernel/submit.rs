@@ -1,0 +1,410 @@
+//! Offering a task to the pool: the one-lock fast path, and admission and rejection in full.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::admission::Action;
+use super::claim::Phase;
+use super::crew::Worker;
+use super::scope::Scope;
+use super::task::Task;
+use super::waiters::{Need, Sleeper};
+use super::{Inbox, Kernel, Locked, State};
+use crate::error::{Failure, Refusal, SubmitError, WaitError};
+use crate::layers::{self, MAX_NESTING};
+use crate::options::TaskOptions;
+use crate::outcome::{DropReason, Outcome};
+use crate::park::Parker;
+use crate::settings::{Cause, Policy, Rejection};
+use crate::time::Moment;
+use crate::{spin, sync};
+
+pub(crate) type Refused = Box<SubmitError<Task>>;
+
+/// The most tasks of a batch that are queued before workers get a turn at the lock.
+const BATCH_STRIDE: usize = 1024;
+
+/// A submitter that is let into a long queue waits this much more, to find more than one slot.
+const REFILL_PAUSE: Duration = Duration::from_micros(3);
+const LONG_QUEUE: usize = 64;
+
+impl Inbox {
+    /// Whether the stale counts are enough to show that a new task joins the queue.
+    #[inline]
+    fn has_clear_way(&self) -> bool {
+        self.state == State::Running
+            && !self.paused
+            && self.config.queue_timeout.is_none()
+            && self.config.run_timeout.is_none()
+            && self.counts_with(self.intake.upper_bound()).admit(&self.config, true)
+                == Action::Enqueue
+    }
+
+    #[inline]
+    fn append(&mut self, task: Task) {
+        if let Some(claim) = task.claim()
+            && claim.phase() != Phase::Queued
+        {
+            claim.advance(Phase::Queued);
+        }
+        self.counters.accepted += 1;
+        self.intake.push(task);
+    }
+
+    /// The moment from which the task is the pool's.
+    pub(crate) fn accept(&mut self, task: &Task) {
+        self.counters.accepted += 1;
+        if task.claim().is_some_and(|claim| claim.is_layered()) {
+            self.layers.start_queue_deadline(task);
+        }
+    }
+}
+
+#[inline]
+fn wake(worker: Option<Arc<Worker>>) {
+    if let Some(worker) = worker {
+        worker.parker().unpark();
+    }
+}
+
+impl Kernel {
+    /// Gives the task to the pool, or says why not and gives it back.
+    #[inline]
+    pub(crate) fn offer(
+        self: &Arc<Self>,
+        task: Task,
+        options: &TaskOptions,
+    ) -> Result<(), Refused> {
+        if options.is_ordinary() && !self.is_inherited() {
+            let mut inbox = self.inbox();
+            if inbox.has_clear_way() {
+                inbox.append(task);
+                let worker = inbox.crew.call_one();
+                drop(inbox);
+                wake(worker);
+                return Ok(());
+            }
+        }
+        self.offer_in_full(task, options)
+    }
+
+    /// Offers tasks in order, and stops at the first refusal. The tasks after it stay in `tasks`.
+    pub(crate) fn offer_all(
+        self: &Arc<Self>,
+        tasks: &mut VecDeque<Task>,
+        options: &TaskOptions,
+    ) -> Result<(), Refused> {
+        loop {
+            if options.is_ordinary() && !self.is_inherited() {
+                let mut inbox = self.inbox();
+                let mut appended = 0;
+                while appended < BATCH_STRIDE
+                    && inbox.has_clear_way()
+                    && let Some(task) = tasks.pop_front()
+                {
+                    inbox.append(task);
+                    appended += 1;
+                }
+                let worker = if appended > 0 { inbox.crew.call_one() } else { None };
+                drop(inbox);
+                wake(worker);
+            }
+            let Some(task) = tasks.pop_front() else { return Ok(()) };
+            self.offer(task, options)?;
+        }
+    }
+
+    #[inline(never)]
+    fn offer_in_full(self: &Arc<Self>, task: Task, options: &TaskOptions) -> Result<(), Refused> {
+        if let Some(claim) = task.claim() {
+            claim.advance(Phase::New);
+        }
+        if self.is_inherited() {
+            return Err(refused(task, Refusal::Forked));
+        }
+        let task = layers::prepare(self, task, options, None)?;
+        let mut offer = Offer {
+            kernel: self,
+            options,
+            need: Need { may_spawn: true, key: options.key.clone() },
+            spawn_error: None,
+            verdict: options.rejection,
+            has_outwaited_marks: false,
+            block_until: None,
+        };
+        offer.decide(task).inspect_err(|refused| layers::abandon(&refused.work))
+    }
+
+    /// Calls `callback` once there may be room for a task with these options, or the pool changes.
+    pub(crate) fn on_room(
+        self: &Arc<Self>,
+        options: &TaskOptions,
+        callback: Box<dyn FnOnce() + Send>,
+    ) {
+        if self.is_inherited() {
+            return callback();
+        }
+        let mut pool = self.lock();
+        let need = Need { may_spawn: true, key: options.key.clone() };
+        pool.blocked.push_back((need, Sleeper::Callback(callback)));
+        if pool.state != State::Running {
+            pool.release_blocked();
+        }
+    }
+
+    /// Counts a refusal, after showing it to the rejection callback if that is yet to be asked.
+    pub(crate) fn refuse_after_shutdown(
+        mut pool: Locked<'_>,
+        task: Task,
+        tell_callback: bool,
+    ) -> Refused {
+        pool.counters.rejected[Cause::Shutdown as usize] += 1;
+        let (kernel, rejection) = (pool.kernel(), pool.config.rejection.clone());
+        drop(pool);
+        if tell_callback && let Rejection::Callback(judge) = rejection {
+            let ask = || judge(task.info(), Cause::Shutdown).map(drop);
+            kernel.hooks.attempt("rejection callback", ask);
+        }
+        refused(task, Refusal::Shutdown)
+    }
+}
+
+pub(crate) fn refused(task: Task, reason: Refusal) -> Refused {
+    Box::new(SubmitError { reason, work: task })
+}
+
+/// One submission, across the times that it has to unlock and decide again.
+struct Offer<'a> {
+    kernel: &'a Arc<Kernel>,
+    options: &'a TaskOptions,
+    need: Need,
+    spawn_error: Option<io::Error>,
+    /// The task's own policy, or the one that the callback picked for it.
+    verdict: Option<Policy>,
+    has_outwaited_marks: bool,
+    block_until: Option<Moment>,
+}
+
+enum Step {
+    Accepted,
+    Again(Task),
+}
+
+impl<'a> Offer<'a> {
+    fn decide(&mut self, mut task: Task) -> Result<(), Refused> {
+        while let Step::Again(unplaced) = self.step(self.kernel.lock(), task)? {
+            task = unplaced;
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, mut pool: Locked<'a>, task: Task) -> Result<Step, Refused> {
+        if pool.state != State::Running {
+            return Err(Kernel::refuse_after_shutdown(pool, task, self.verdict.is_none()));
+        }
+        if self.spawn_error.is_some() && pool.crew.size == 0 {
+            return Err(self.refuse(pool, task));
+        }
+        let action = pool.admit(&self.need);
+        if matches!(action, Action::Spawn | Action::Reject) && !self.has_outwaited_marks {
+            let marks = pool.crew.marks();
+            if !marks.is_empty() {
+                drop(pool);
+                self.outwait(&marks);
+                return Ok(Step::Again(task));
+            }
+        }
+        match action {
+            Action::Spawn => Ok(self.spawn(pool, task)),
+            Action::Reject => self.reject(pool, task),
+            Action::Enqueue | Action::Hold => Ok(self.place(&mut pool, task)),
+        }
+    }
+
+    fn place(&self, pool: &mut Locked<'_>, task: Task) -> Step {
+        pool.accept(&task);
+        let priority = self.options.priority;
+        let runnable = match &self.need.key {
+            Some(key) => pool.take_key_or_follow(key, task, priority),
+            None => Some(task),
+        };
+        if let Some(task) = runnable {
+            pool.enqueue(task, Phase::Queued, priority);
+        }
+        Step::Accepted
+    }
+
+    /// Waits until workers that were about to become free are back in the pool's view.
+    fn outwait(&mut self, marks: &[(Arc<Worker>, u64)]) {
+        self.has_outwaited_marks = true;
+        Scope::lower_own_mark();
+        let fallen = || marks.iter().all(|(worker, mark)| worker.mark() != Some(*mark));
+        let _ = self.kernel.parking.block(Moment::NEVER, |until| {
+            spin::until(until, fallen) || {
+                // The worker has lost its CPU, perhaps to this very thread.
+                sync::yield_now();
+                fallen()
+            }
+        });
+    }
+
+    fn spawn(&mut self, mut pool: Locked<'_>, task: Task) -> Step {
+        // A key cannot be taken for a start that may fail, so such a task goes by way of the queue.
+        if self.need.key.is_some() && pool.counts().runnable < pool.counts().available {
+            return self.place(&mut pool, task);
+        }
+        let (error, task) = if self.need.key.is_some() {
+            match pool.start_idle_worker() {
+                Ok(()) => return Step::Again(task),
+                Err(error) => (error, task),
+            }
+        } else {
+            pool.crew.reserve(true);
+            drop(pool);
+            match self.kernel.start_worker(Some(task)) {
+                Ok(()) => return Step::Accepted,
+                Err((error, task)) => (error, task.expect("the first task comes back")),
+            }
+        };
+        self.need.may_spawn = false;
+        self.spawn_error = Some(error);
+        Step::Again(task)
+    }
+
+    fn reject(&mut self, mut pool: Locked<'a>, task: Task) -> Result<Step, Refused> {
+        let policy = match (self.verdict, &pool.config.rejection) {
+            (Some(policy), _) | (None, &Rejection::Policy(policy)) => policy,
+            (None, Rejection::Callback(judge)) => {
+                let judge = judge.clone();
+                drop(pool);
+                let cause = self.cause();
+                return match Failure::catch(|| judge(task.info(), cause)) {
+                    Ok(verdict) => {
+                        self.verdict = Some(verdict);
+                        Ok(Step::Again(task))
+                    }
+                    Err(failure) => {
+                        self.kernel.inbox().counters.rejected[cause as usize] += 1;
+                        Err(refused(task, Refusal::CallbackFailed(failure)))
+                    }
+                };
+            }
+        };
+        match policy {
+            Policy::Abort => Err(self.refuse(pool, task)),
+            Policy::DiscardOldest if pool.evict(self.options.priority) => {
+                Ok(self.place(&mut pool, task))
+            }
+            Policy::Discard | Policy::DiscardOldest => {
+                pool.counters.accepted += 1;
+                pool.counters.add(Outcome::Dropped(DropReason::Discarded), 1);
+                Err(refused(task, Refusal::Discarded))
+            }
+            _ if self.options.non_blocking => Err(refused(task, Refusal::WouldBlock)),
+            Policy::CallerRuns => self.run_or_block(pool, task, true, None),
+            Policy::Block(limit) => self.run_or_block(pool, task, false, limit),
+        }
+    }
+
+    /// A thread that the pool is waiting for may not wait for the pool, and a task may not start
+    /// while the pool is paused or its key is busy. Within that, the policy has its way.
+    fn run_or_block(
+        &mut self,
+        pool: Locked<'a>,
+        task: Task,
+        prefers_to_run: bool,
+        limit: Option<Duration>,
+    ) -> Result<Step, Refused> {
+        let depth = Scope::depth_in(self.kernel);
+        let key_is_busy = self.need.key.as_ref().is_some_and(|key| pool.layers.keys.is_busy(key));
+        let may_run = !pool.paused && !key_is_busy && depth <= MAX_NESTING;
+        match (may_run, depth) {
+            (true, 1..) => Ok(self.run_here(pool, task)),
+            (true, 0) if prefers_to_run => Ok(self.run_here(pool, task)),
+            (_, 0) => self.block(pool, task, limit),
+            (false, 1..) => Err(self.refuse(pool, task)),
+        }
+    }
+
+    fn run_here(&self, mut pool: Locked<'_>, task: Task) -> Step {
+        pool.accept(&task);
+        pool.counters.caller_ran += 1;
+        pool.reservations += 1;
+        let task = match &self.need.key {
+            Some(key) => pool.take_key_or_follow(key, task, 0).expect("the key is free"),
+            None => task,
+        };
+        if let Some(claim) = task.claim() {
+            claim.advance(Phase::Running);
+        }
+        drop(pool);
+        Scope::enter(self.kernel, None, |scope| task.run(scope));
+        self.kernel.release_reservation();
+        Step::Accepted
+    }
+
+    fn block(
+        &mut self,
+        mut pool: Locked<'a>,
+        task: Task,
+        limit: Option<Duration>,
+    ) -> Result<Step, Refused> {
+        let has_waited = self.block_until.is_some();
+        let deadline = *self.block_until.get_or_insert_with(|| Moment::after(limit));
+        let deadline = deadline.min(self.options.block_until.unwrap_or(Moment::NEVER));
+        if deadline.has_passed() {
+            return Err(self.refuse(pool, task));
+        }
+        let parker = Arc::<Parker>::default();
+        let place = if has_waited { 0 } else { pool.blocked.len() };
+        pool.blocked.insert(place, (self.need.clone(), Sleeper::Thread(parker.clone())));
+        let queue_is_long = pool.counts().runnable >= LONG_QUEUE;
+        drop(pool);
+
+        let result = self.kernel.parking.await_token(&parker, deadline);
+        if result.is_err() {
+            let is_me = |s: &Sleeper| matches!(s, Sleeper::Thread(p) if Arc::ptr_eq(p, &parker));
+            self.kernel.lock().blocked.retain(|(_, sleeper)| !is_me(sleeper));
+        } else if queue_is_long {
+            self.kernel.parking.stand_back(REFILL_PAUSE);
+        }
+        match result {
+            Err(WaitError::Aborted) => Err(refused(task, Refusal::Aborted)),
+            _ => Ok(Step::Again(task)),
+        }
+    }
+
+    fn cause(&self) -> Cause {
+        if self.spawn_error.is_some() { Cause::NoWorker } else { Cause::Saturated }
+    }
+
+    fn refuse(&mut self, mut pool: Locked<'_>, task: Task) -> Refused {
+        pool.counters.rejected[self.cause() as usize] += 1;
+        let counts = pool.counts();
+        let saturated = || Refusal::Saturated {
+            pool: self.kernel.hooks.pool.clone(),
+            workers: counts.workers,
+            max_workers: pool.config.max_workers,
+            queued: counts.backlog() + counts.held,
+            queue_capacity: pool.config.queue_capacity,
+        };
+        refused(task, self.spawn_error.take().map_or_else(saturated, Refusal::NoWorker))
+    }
+}
+
+impl Locked<'_> {
+    /// Drops the oldest of the least urgent waiting tasks, unless all are above priority `at_most`.
+    fn evict(&mut self, at_most: i32) -> bool {
+        let available = self.counts().available;
+        self.queue().pin_claims(available);
+        // A task behind a key goes first only if it is less urgent than all that could run.
+        let follower = self.layers.keys.least_priority().filter(|&least| least <= at_most);
+        let victim = self.queue().evict(follower.unwrap_or(at_most));
+        let victim = victim.or_else(|| follower.and_then(|_| self.take_follower()));
+        let found = victim.is_some();
+        self.end_taken(victim.into_iter().collect(), Outcome::Dropped(DropReason::Evicted));
+        found
+    }
+}

@@ -1,0 +1,132 @@
+//! A worker's life: take a task, run it, wait for the next, retire.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::claim::Phase;
+use super::crew::Worker;
+use super::scope::Scope;
+use super::task::Task;
+use super::{Kernel, Locked, State};
+use crate::time::Moment;
+
+/// A worker that keeps pace with a stream of submissions takes the inbox's cache line from the
+/// submitter every few tasks. After a batch this small, it lets the next one build up.
+const SMALL_BATCH: std::ops::Range<usize> = 1..128;
+const BATCHING_PAUSE: Duration = Duration::from_micros(3);
+
+struct Life<'a> {
+    kernel: &'a Arc<Kernel>,
+    worker: &'a Arc<Worker>,
+    /// A reference for the idle stack, cloned ahead of time to keep it out of the locks.
+    ticket: Option<Arc<Worker>>,
+    /// How many tasks were left in the outbox after this worker last took one under both locks.
+    batch: usize,
+}
+
+pub(super) fn work(kernel: &Arc<Kernel>, number: u64, first: Option<Task>) {
+    let (worker, hooks) = (Arc::<Worker>::default(), &kernel.hooks);
+    Scope::enter(kernel, Some(&worker), |scope| {
+        hooks.call("worker_start hook", &hooks.worker_start);
+        let mut life = Life { kernel, worker: &worker, ticket: None, batch: 0 };
+        let mut next = life.begin(first);
+        while let Some(task) = next {
+            task.run(scope);
+            next = life.next_task();
+        }
+        if kernel.is_inherited() {
+            return; // A task forked, and this is the child.
+        }
+        hooks.call("worker_stop hook", &hooks.worker_stop);
+        kernel.spawner.threads.retire(number);
+        kernel.lock().crew.leaving -= 1;
+    });
+}
+
+impl<'a> Life<'a> {
+    fn begin(&mut self, first: Option<Task>) -> Option<Task> {
+        let mut pool = self.kernel.lock();
+        pool.crew.roster.push(self.worker.clone());
+        match first {
+            None => pool.crew.starting -= 1,
+            Some(task) if pool.paused || task.is_dead() => pool.requeue_first_task(task),
+            Some(task) => {
+                if let Some(claim) = task.claim() {
+                    claim.advance(Phase::Running);
+                }
+                return Some(task);
+            }
+        }
+        self.find_task(pool)
+    }
+
+    #[inline]
+    fn next_task(&mut self) -> Option<Task> {
+        if self.kernel.is_inherited() {
+            return None;
+        }
+        let task = self.kernel.outbox.lock().start_next();
+        if task.is_some() {
+            self.worker.lower_mark();
+            return task;
+        }
+        self.refill_or_wait()
+    }
+
+    #[inline(never)]
+    fn refill_or_wait(&mut self) -> Option<Task> {
+        if SMALL_BATCH.contains(&self.batch) && self.kernel.outbox.lock().is_spent() {
+            self.kernel.parking.stand_back(BATCHING_PAUSE);
+        }
+        self.find_task(self.kernel.lock())
+    }
+
+    /// Waits until there is a task to start. `None` means that the worker has retired.
+    fn find_task(&mut self, mut pool: Locked<'a>) -> Option<Task> {
+        self.worker.lower_mark();
+        let mut idle_since = None;
+        loop {
+            let surplus = pool.crew.size > pool.config.max_workers;
+            if !surplus
+                && !pool.paused
+                && let Some(task) = pool.queue().start_next()
+            {
+                self.batch = pool.queue().ready();
+                return Some(task);
+            }
+            let patience = pool.patience();
+            let idle_for = || idle_since.map_or(Duration::ZERO, |since| Moment::now().since(since));
+            if surplus
+                || patience.is_some_and(|patience| idle_for() >= patience)
+                || pool.state != State::Running && pool.is_drained()
+            {
+                let inbox = &mut *pool;
+                inbox.crew.retire(self.worker, &mut inbox.counters);
+                return None;
+            }
+            pool.crew.list(self.ticket.take().unwrap_or_else(|| self.worker.clone()));
+            drop(pool);
+
+            self.ticket = Some(self.worker.clone());
+            let since = *idle_since.get_or_insert_with(Moment::now);
+            let deadline = patience.map_or(Moment::NEVER, |patience| since.plus(patience));
+            // However the wait ends, the counts say what to do next.
+            let _ = self.kernel.parking.await_token(self.worker.parker(), deadline);
+            pool = self.kernel.lock();
+            pool.crew.unlist(self.worker);
+        }
+    }
+}
+
+impl Locked<'_> {
+    /// How long an idle worker may stay idle, if it may time out at all.
+    fn patience(&mut self) -> Option<Duration> {
+        let (config, counts) = (&self.config, self.counts());
+        let spare = counts.workers > config.core_workers || config.allow_core_timeout;
+        // What is accepted must not come to depend on a thread that the OS could refuse.
+        let needed = counts.workers == 1 && !self.is_drained();
+        let keep_alive = config.keep_alive;
+        self.crew.on_call |= spare && needed;
+        (spare && !needed).then_some(keep_alive)
+    }
+}

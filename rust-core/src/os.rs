@@ -1,0 +1,173 @@
+//! Everything that depends on the operating system. This is the Linux port.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, FromRawFd};
+use std::os::unix::thread::JoinHandleExt;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::thread::JoinHandle;
+use std::time::{Duration, SystemTime};
+use std::{mem, ptr};
+
+#[allow(clippy::unnecessary_cast, reason = "the fields' widths vary by target")]
+pub(crate) fn monotonic_nanos() -> u64 {
+    let mut now = MaybeUninit::uninit();
+    // SAFETY: this clock always exists, so the call fills `now`.
+    let now = unsafe {
+        libc::clock_gettime(libc::CLOCK_MONOTONIC, now.as_mut_ptr());
+        now.assume_init()
+    };
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+/// The CPUs that this process may use, by affinity and cgroup quota.
+pub(crate) fn cpu_count() -> usize {
+    let count = std::thread::available_parallelism().map_or(1, usize::from);
+    LAST_CPU_COUNT.store(count, Ordering::Relaxed);
+    count
+}
+
+static LAST_CPU_COUNT: AtomicUsize = AtomicUsize::new(1);
+
+/// As of the last [`cpu_count`], which reads files and is too slow to call for each wait.
+pub(crate) fn has_several_cpus() -> bool {
+    LAST_CPU_COUNT.load(Ordering::Relaxed) > 1
+}
+
+static FORKS: AtomicU64 = AtomicU64::new(0);
+
+/// Tells a process from its forked children, at the cost of one load.
+#[derive(Clone, Copy)]
+pub(crate) struct Process(u64);
+
+impl Process {
+    pub(crate) fn current() -> Self {
+        extern "C" fn count_fork() {
+            FORKS.fetch_add(1, Ordering::Relaxed);
+        }
+        // Not a `Once`, which a fork can leave locked. Registering twice does no harm.
+        static REGISTERED: AtomicBool = AtomicBool::new(false);
+        if !REGISTERED.load(Ordering::Acquire) {
+            // SAFETY: the handler is async-signal-safe, and libc forgets it on `dlclose`.
+            let status = unsafe { libc::pthread_atfork(None, None, Some(count_fork)) };
+            REGISTERED.store(status == 0, Ordering::Release);
+        }
+        Self(FORKS.load(Ordering::Relaxed))
+    }
+
+    #[inline]
+    pub(crate) fn is_ancestor(self) -> bool {
+        self.0 != FORKS.load(Ordering::Relaxed)
+    }
+}
+
+/// Blocks asynchronous signals until dropped, so that threads started meanwhile inherit the mask.
+pub(crate) struct SignalsBlocked(libc::sigset_t);
+
+impl SignalsBlocked {
+    pub(crate) fn new() -> Self {
+        use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGPROF, SIGSEGV, SIGSYS, SIGTRAP};
+        // SAFETY: all zeros is a valid signal set, and the calls touch only these two.
+        unsafe {
+            let (mut blocked, mut previous) = (mem::zeroed(), mem::zeroed());
+            libc::sigfillset(&mut blocked);
+            // Faults must reach their handlers, and profilers must be able to sample workers.
+            for signal in [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGPROF, SIGSEGV, SIGSYS, SIGTRAP] {
+                libc::sigdelset(&mut blocked, signal);
+            }
+            libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut previous);
+            Self(previous)
+        }
+    }
+}
+
+impl Drop for SignalsBlocked {
+    fn drop(&mut self) {
+        // SAFETY: the set is the one that `pthread_sigmask` filled in.
+        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, ptr::null_mut()) };
+    }
+}
+
+/// Makes this thread's timed waits end on time, rather than when it suits the scheduler.
+pub(crate) fn set_precise_timers(precise: bool) {
+    // Zero restores the slack that the thread started with.
+    let slack_nanos = libc::c_ulong::from(precise);
+    // SAFETY: this option takes one integer and affects only the calling thread.
+    unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, slack_nanos) };
+}
+
+/// The sole right to join a thread. Dropping it detaches the thread.
+pub(crate) struct Joinable(libc::pthread_t);
+
+// SAFETY: any thread may use a thread id; it is a pointer only on some C libraries.
+unsafe impl Send for Joinable {}
+
+impl Joinable {
+    pub(crate) fn new(handle: JoinHandle<()>) -> Self {
+        Self(handle.into_pthread_t())
+    }
+
+    pub(crate) fn is_current(&self) -> bool {
+        // SAFETY: `pthread_self` has no preconditions.
+        self.0 == unsafe { libc::pthread_self() }
+    }
+
+    /// Gives the handle back if the thread has not ended within `limit`.
+    pub(crate) fn join(self, limit: Option<Duration>) -> Result<(), Self> {
+        let deadline = limit.and_then(|limit| {
+            let end = SystemTime::UNIX_EPOCH.elapsed().ok()?.checked_add(limit)?;
+            Some(libc::timespec {
+                tv_sec: end.as_secs().try_into().ok()?,
+                tv_nsec: end.subsec_nanos() as _,
+            })
+        });
+        // SAFETY: the thread is neither joined nor detached, since only this value can do either.
+        let status = unsafe {
+            match deadline {
+                None => libc::pthread_join(self.0, ptr::null_mut()),
+                Some(_) if limit == Some(Duration::ZERO) => {
+                    libc::pthread_tryjoin_np(self.0, ptr::null_mut())
+                }
+                Some(deadline) => libc::pthread_timedjoin_np(self.0, ptr::null_mut(), &deadline),
+            }
+        };
+        if status != 0 {
+            return Err(self);
+        }
+        mem::forget(self);
+        Ok(())
+    }
+}
+
+impl Drop for Joinable {
+    fn drop(&mut self) {
+        // SAFETY: as in `join`.
+        unsafe { libc::pthread_detach(self.0) };
+    }
+}
+
+/// A flag that `poll` can wait for: its descriptor is readable while it is raised.
+pub(crate) struct PollFlag(File);
+
+impl PollFlag {
+    pub(crate) fn new() -> io::Result<Self> {
+        // SAFETY: `eventfd` takes only integers.
+        let fd = unsafe { libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK) };
+        if fd < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: the descriptor is new, and nothing else owns it.
+        Ok(Self(unsafe { File::from_raw_fd(fd) }))
+    }
+
+    pub(crate) fn set(&self, raised: bool) {
+        // Either call can fail only because the flag is already as asked.
+        let _ =
+            if raised { (&self.0).write(&1u64.to_ne_bytes()) } else { (&self.0).read(&mut [0; 8]) };
+    }
+
+    pub(crate) fn fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}

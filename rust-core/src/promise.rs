@@ -1,0 +1,213 @@
+//! The one allocation behind a [`Future`](crate::Future): claim, result and work.
+//!
+//! Two cells hold the work and the result. The claim says who may touch them:
+//!
+//! - The work belongs to the submitter until it is accepted, then to whoever takes the task out of
+//!   waiting. The kernel calls the [`HostTask`] methods that touch it only on that owner's behalf.
+//! - The result belongs to that same owner until it settles the task. If the outcome is success or
+//!   failure, the readers then share it, and the last of them (or the settler, if there is none) frees
+//!   it. With any other outcome the readers never look at it.
+
+use std::any::Any;
+use std::cell::UnsafeCell;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use crate::error::Failure;
+use crate::kernel::{Claim, HostTask, Kernel, Phase, Settled};
+use crate::options::TaskOptions;
+use crate::outcome::Outcome;
+use crate::sync::atomic::{AtomicUsize, Ordering};
+use crate::unstarted::Unstarted;
+use crate::work::Work;
+
+/// The place where some work waits, whatever its type.
+trait Slot<T> {
+    fn work(&self) -> &dyn Any;
+    fn run(&mut self) -> Result<T, Failure>;
+    fn release(&mut self, outcome: Outcome);
+    fn hand_back(&mut self) -> Unstarted;
+}
+
+const IN_PLACE: &str = "the work leaves its slot once, last";
+
+impl<W: Work> Slot<W::Output> for Option<W> {
+    fn work(&self) -> &dyn Any {
+        self.as_ref().expect(IN_PLACE)
+    }
+
+    fn run(&mut self) -> Result<W::Output, Failure> {
+        self.as_mut().expect(IN_PLACE).run()
+    }
+
+    fn release(&mut self, outcome: Outcome) {
+        self.take().expect(IN_PLACE).release(outcome);
+    }
+
+    fn hand_back(&mut self) -> Unstarted {
+        Unstarted::new(self.take().expect(IN_PLACE))
+    }
+}
+
+struct Header<T> {
+    claim: Claim,
+    references: AtomicUsize,
+    /// Restores the whole block's type, so that a reference to it can be one word.
+    widen: fn(*mut Header<T>) -> *mut Block<T, dyn Slot<T>>,
+    result: UnsafeCell<Option<Result<T, Failure>>>,
+}
+
+#[repr(C)]
+struct Block<T, S: ?Sized> {
+    header: Header<T>,
+    slot: UnsafeCell<S>,
+}
+
+/// A counted reference to a block.
+pub(crate) struct Promise<T>(NonNull<Header<T>>);
+
+// SAFETY: the work and the result are `Send`, and each is touched by one thread at a time, as the
+// module's rules say. Readers do share the result: `Future` is `Sync` only if `T` is.
+unsafe impl<T: Send> Send for Promise<T> {}
+// SAFETY: as above.
+unsafe impl<T: Send> Sync for Promise<T> {}
+
+impl<T: Send + 'static> Promise<T> {
+    /// The pool's reference and the one reader's. Starting in the `phase` that the task is most
+    /// likely to be accepted in saves an atomic write.
+    #[inline]
+    pub(crate) fn pair<W: Work<Output = T>>(
+        kernel: &Arc<Kernel>,
+        work: W,
+        phase: Phase,
+        options: &TaskOptions,
+    ) -> (Self, Self) {
+        let header = Header {
+            claim: Claim::new(kernel, phase, options),
+            references: AtomicUsize::new(2),
+            widen: |header| header.cast::<Block<T, Option<W>>>(),
+            result: UnsafeCell::new(None),
+        };
+        let block = Box::new(Block { header, slot: UnsafeCell::new(Some(work)) });
+        let header = NonNull::from(Box::leak(block)).cast();
+        (Self(header), Self(header))
+    }
+
+    /// For a task that needs a claim, but has no future.
+    pub(crate) fn detached<W: Work<Output = T>>(
+        kernel: &Arc<Kernel>,
+        work: W,
+        options: &TaskOptions,
+    ) -> Self {
+        let (promise, _) = Self::pair(kernel, work, Phase::New, options);
+        promise.claim().remove_reader();
+        promise
+    }
+}
+
+impl<T> Promise<T> {
+    #[inline]
+    fn header(&self) -> &Header<T> {
+        // SAFETY: this reference keeps the block alive.
+        unsafe { self.0.as_ref() }
+    }
+
+    #[inline]
+    pub(crate) fn claim_ref(&self) -> &Claim {
+        &self.header().claim
+    }
+
+    #[inline]
+    fn block(&self) -> *mut Block<T, dyn Slot<T>> {
+        (self.header().widen)(self.0.as_ptr())
+    }
+
+    #[inline]
+    fn slot(&self) -> *mut dyn Slot<T> {
+        // SAFETY: this reference keeps the block alive.
+        unsafe { (*self.block()).slot.get() }
+    }
+
+    /// The result, if the task has settled with one. Only a reader or the settler may use it.
+    #[inline]
+    pub(crate) fn result(&self) -> Option<*mut Option<Result<T, Failure>>> {
+        let has_one = matches!(self.claim_ref().outcome()?, Outcome::Succeeded | Outcome::Failed);
+        has_one.then(|| self.header().result.get())
+    }
+
+    /// Frees the result of a settled task, and reports it if it is bad news that went unread.
+    ///
+    /// # Safety
+    /// No reader may be left, and this may be called only once.
+    #[inline]
+    pub(crate) unsafe fn dispose(&self) {
+        // SAFETY: with no reader left, the result is the caller's alone.
+        let result = self.result().and_then(|result| unsafe { (*result).take() });
+        self.claim_ref().report_if_unread(|| result?.err());
+    }
+}
+
+impl<T: Send + 'static> HostTask for Promise<T> {
+    #[inline]
+    fn claim(&self) -> &Claim {
+        self.claim_ref()
+    }
+
+    fn work(&self) -> &dyn Any {
+        // SAFETY: the caller owns the work, and drops this borrow before it runs or releases it.
+        unsafe { (*self.slot()).work() }
+    }
+
+    #[inline]
+    fn run(&self) -> Result<(), Failure> {
+        // SAFETY: the caller owns the work and the result.
+        unsafe { *self.header().result.get() = Some(Ok((*self.slot()).run()?)) };
+        Ok(())
+    }
+
+    #[inline]
+    fn release(&self, outcome: Outcome, failure: Option<Failure>) {
+        let result = self.header().result.get();
+        // SAFETY: the caller owns the work. It owns the result too: the task has not settled, or has
+        // settled with an outcome under which no reader looks.
+        unsafe {
+            let _unwanted =
+                (outcome != Outcome::Succeeded).then(|| result.replace(failure.map(Err)));
+            (*self.slot()).release(outcome);
+        }
+    }
+
+    fn hand_back(&self) -> Unstarted {
+        // SAFETY: the caller owns the work.
+        unsafe { (*self.slot()).hand_back() }
+    }
+
+    #[inline]
+    fn publish(&self, settled: Settled<'_>) {
+        if !settled.has_readers() {
+            settled.before_user_code();
+            // SAFETY: the readers were gone when the task settled, so none of them disposes.
+            unsafe { self.dispose() }
+        }
+    }
+}
+
+impl<T> Clone for Promise<T> {
+    fn clone(&self) -> Self {
+        self.header().references.fetch_add(1, Ordering::Relaxed);
+        Self(self.0)
+    }
+}
+
+impl<T> Drop for Promise<T> {
+    #[inline]
+    fn drop(&mut self) {
+        let references = &self.header().references;
+        // The holder of the only reference need not pay for an atomic write to find that out.
+        if references.load(Ordering::Acquire) == 1 || references.fetch_sub(1, Ordering::AcqRel) == 1
+        {
+            // SAFETY: this was the last reference, and the block came from a `Box` of this type.
+            drop(unsafe { Box::from_raw(self.block()) });
+        }
+    }
+}
