@@ -33,6 +33,7 @@ mod hooks;
 pub mod host;
 mod kernel;
 mod layers;
+mod metrics;
 mod options;
 mod os;
 mod outcome;
@@ -59,6 +60,7 @@ pub use kernel::{State, WorkerBody};
 pub use layers::{
     CompletionQueue, InvokeError, MAX_NESTING, MissedRuns, OnFailure, Repeat, Schedule,
 };
+pub use metrics::{Histogram, Monitor, Peaks, RunningTask, SlowTask};
 pub use options::{Key, TaskOptions};
 pub use outcome::{DropReason, Outcome, TaskState};
 pub use pool::{Closed, ThreadPool};

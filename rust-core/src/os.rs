@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd};
 use std::os::unix::thread::JoinHandleExt;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
@@ -10,15 +9,47 @@ use std::thread::JoinHandle;
 use std::time::{Duration, SystemTime};
 use std::{mem, ptr};
 
+/// Zero if there is no such clock.
+#[inline]
 #[allow(clippy::unnecessary_cast, reason = "the fields' widths vary by target")]
-pub(crate) fn monotonic_nanos() -> u64 {
-    let mut now = MaybeUninit::uninit();
-    // SAFETY: this clock always exists, so the call fills `now`.
-    let now = unsafe {
-        libc::clock_gettime(libc::CLOCK_MONOTONIC, now.as_mut_ptr());
-        now.assume_init()
-    };
+fn read_clock(clock: libc::clockid_t) -> u64 {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call only writes to `now`.
+    unsafe { libc::clock_gettime(clock, &mut now) };
     now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+#[inline]
+pub(crate) fn monotonic_nanos() -> u64 {
+    read_clock(libc::CLOCK_MONOTONIC)
+}
+
+/// The same clock as of its last tick, a few milliseconds ago at most, and much cheaper to read.
+#[inline]
+pub(crate) fn coarse_monotonic_nanos() -> u64 {
+    read_clock(libc::CLOCK_MONOTONIC_COARSE)
+}
+
+#[allow(clippy::unnecessary_cast, reason = "the type varies by target")]
+pub(crate) fn thread_id() -> u64 {
+    // SAFETY: `pthread_self` has no preconditions.
+    unsafe { libc::pthread_self() as u64 }
+}
+
+/// The CPU time of one thread, which any thread can read while that one lives.
+pub(crate) struct CpuClock(libc::clockid_t);
+
+impl CpuClock {
+    pub(crate) fn of_this_thread() -> Self {
+        let mut clock = 0;
+        // SAFETY: the thread is alive, and the call only writes to `clock`.
+        unsafe { libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock) };
+        Self(clock)
+    }
+
+    pub(crate) fn read(&self) -> Duration {
+        Duration::from_nanos(read_clock(self.0))
+    }
 }
 
 /// The CPUs that this process may use, by affinity and cgroup quota.
@@ -170,4 +201,15 @@ impl PollFlag {
     pub(crate) fn fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
+}
+
+/// Asks for a cache line that is about to be written, so that the wait for it overlaps other work.
+#[inline]
+pub(crate) fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing and never faults, whatever the address.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) address.addr(), options(nomem, nostack, preserves_flags));
+    }
+    let _ = address;
 }

@@ -153,6 +153,11 @@ macro_rules! live_settings {
             pub fn or(&self, base: &Self) -> Self {
                 Self { $($name: self.$name.as_ref().or(base.$name.as_ref()).cloned(),)* }
             }
+
+            /// These settings, less those that `other` has.
+            pub(crate) fn without(&self, other: &Self) -> Self {
+                Self { $($name: self.$name.clone().filter(|_| other.$name.is_none()),)* }
+            }
         }
 
         impl crate::Builder {
@@ -247,6 +252,10 @@ impl Settings {
 }
 
 impl Config {
+    pub(crate) fn has_deadlines(&self) -> bool {
+        self.queue_timeout.is_some() || self.run_timeout.is_some()
+    }
+
     fn validate(&self, never_fills: bool) -> Result<(), ConfigError> {
         let (core, max) = (self.core_workers, self.max_workers);
         check_range("max_workers", max, 1)?;

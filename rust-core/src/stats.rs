@@ -1,6 +1,7 @@
 //! One snapshot of what a pool is doing and has done.
 
 use crate::kernel::State;
+use crate::metrics::Histogram;
 use crate::outcome::{DropReason, Outcome};
 use crate::settings::Capacity;
 
@@ -65,6 +66,11 @@ pub struct Stats {
     pub periodic_failures: u64,
     /// Runs of fixed-rate tasks that fell due before the previous run had ended.
     pub missed_runs: u64,
+
+    /// How long tasks waited between being accepted, or falling due, and starting.
+    pub queue_wait: Histogram,
+    /// How long their bodies ran.
+    pub run_time: Histogram,
 }
 
 impl Stats {
@@ -133,6 +139,8 @@ impl Counters {
             periodic_runs: self.periodic_runs,
             periodic_failures: self.periodic_failures,
             missed_runs: self.missed_runs,
+            queue_wait: Histogram::default(),
+            run_time: Histogram::default(),
         }
     }
 }

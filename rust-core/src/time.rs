@@ -15,6 +15,12 @@ impl Moment {
         Self(os::monotonic_nanos())
     }
 
+    /// A few milliseconds behind [`now`](Self::now), and cheap enough for every task.
+    #[inline]
+    pub(crate) fn coarse() -> Self {
+        Self(os::coarse_monotonic_nanos())
+    }
+
     /// The end of a time limit that starts now.
     pub(crate) fn after(limit: Option<Duration>) -> Self {
         limit.map_or(Self::NEVER, |limit| Self::now().plus(limit))

@@ -35,7 +35,19 @@ impl Counts {
 
     #[inline]
     pub(crate) fn has_slot(&self, config: &Config) -> bool {
-        self.backlog().min(self.runnable - self.due) + self.held < config.queue_capacity.limit()
+        self.free_slots(config) > 0
+    }
+
+    #[inline]
+    fn free_slots(&self, config: &Config) -> usize {
+        let taken = self.backlog().min(self.runnable - self.due) + self.held;
+        config.queue_capacity.limit().saturating_sub(taken)
+    }
+
+    /// Tasks that wait for a worker or for their key.
+    #[inline]
+    pub(crate) fn queued(&self) -> usize {
+        self.backlog() + self.held
     }
 
     #[inline]
@@ -54,6 +66,16 @@ impl Counts {
             Action::Spawn
         } else {
             Action::Reject
+        }
+    }
+
+    /// At most how many tasks in a row [`admit`](Self::admit) would simply enqueue.
+    pub(crate) fn clear_way(&self, config: &Config) -> usize {
+        let free_workers = self.available.saturating_sub(self.runnable);
+        match config.growth {
+            Growth::QueueFirst if self.workers < config.unforced_workers() => 0,
+            Growth::Eager if self.workers < config.max_workers => free_workers,
+            _ => free_workers.saturating_add(self.free_slots(config)),
         }
     }
 

@@ -230,6 +230,7 @@ impl Claim {
         self.extras.get_or_init(Box::default)
     }
 
+    #[inline]
     pub(crate) fn shared_name(&self) -> Option<&Arc<str>> {
         self.extras.get()?.name.as_ref()
     }

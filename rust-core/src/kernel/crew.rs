@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::metrics::{Meter, Timings};
 use crate::outcome::Outcome;
 use crate::park::Parker;
 use crate::stats::Counters;
@@ -9,12 +10,12 @@ use crate::sync::Padded;
 use crate::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 /// The part of a worker that other threads can reach.
-#[derive(Default)]
 pub(crate) struct Worker {
     /// Written by whoever calls the worker.
     bell: Padded<Bell>,
     /// Written only by the worker.
     tally: Padded<Tally>,
+    pub(crate) meter: Padded<Meter>,
 }
 
 #[derive(Default)]
@@ -39,6 +40,11 @@ fn bump(counter: &AtomicU64) {
 }
 
 impl Worker {
+    pub(super) fn for_this_thread(number: u64) -> Self {
+        let (bell, tally) = Default::default();
+        Self { bell, tally, meter: Padded(Meter::for_this_thread(number)) }
+    }
+
     pub(super) fn parker(&self) -> &Parker {
         &self.bell.parker
     }
@@ -56,7 +62,7 @@ impl Worker {
 
     /// Identifies the finishing mark, if it is raised.
     #[inline]
-    pub(super) fn mark(&self) -> Option<u64> {
+    pub(crate) fn mark(&self) -> Option<u64> {
         Some(self.tally.mark.load(Ordering::Acquire)).filter(|mark| mark % 2 == 1)
     }
 
@@ -90,7 +96,9 @@ pub(crate) struct Crew {
     /// An idle worker that would time out is staying for tasks that cannot run yet.
     pub(super) on_call: bool,
     pub(super) largest: usize,
-    pub(super) roster: Vec<Arc<Worker>>,
+    pub(crate) roster: Vec<Arc<Worker>>,
+    /// The worker that last took a task under both locks.
+    latest: Option<Arc<Worker>>,
 }
 
 impl Crew {
@@ -108,6 +116,26 @@ impl Crew {
     pub(super) fn confirm(&mut self) {
         self.unconfirmed -= 1;
         self.largest = self.largest.max(self.size - self.unconfirmed);
+    }
+
+    /// Whether a new task has to wake a worker.
+    #[inline]
+    pub(super) fn needs_call(&self) -> bool {
+        self.called == 0 && !self.idle.is_empty()
+    }
+
+    pub(super) fn note_taker(&mut self, worker: &Arc<Worker>) {
+        if !self.latest.as_ref().is_some_and(|latest| Arc::ptr_eq(latest, worker)) {
+            self.latest = Some(worker.clone());
+        }
+    }
+
+    /// A worker that is likely to look at the queue sooner than a sleeper could, and its mark.
+    pub(super) fn about_to_look(&self) -> Option<(Arc<Worker>, u64)> {
+        let latest = self.latest.as_ref()?;
+        let is_listed = self.idle.last().is_some_and(|top| Arc::ptr_eq(top, latest));
+        let mark = (!is_listed).then(|| latest.mark())??;
+        Some((latest.clone(), mark))
     }
 
     /// Picks the worker to wake for a runnable task, unless one is on its way.
@@ -139,7 +167,14 @@ impl Crew {
         }
     }
 
-    pub(super) fn retire(&mut self, worker: &Arc<Worker>, counters: &mut Counters) {
+    pub(super) fn retire(
+        &mut self,
+        worker: &Arc<Worker>,
+        counters: &mut Counters,
+        timings: &mut Timings,
+    ) {
+        self.latest.take_if(|latest| Arc::ptr_eq(latest, worker));
+        worker.meter.retire_into(timings);
         self.size -= 1;
         self.leaving += 1;
         self.roster.swap_remove(position(&self.roster, worker));

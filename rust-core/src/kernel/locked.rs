@@ -13,6 +13,7 @@ use super::waiters::{Event, Need, Sleeper};
 use super::{Inbox, Kernel, State};
 use crate::park::Parker;
 use crate::sync::MutexGuard;
+use crate::time::Moment;
 
 /// Something that may run user code, and so waits until the locks are released.
 pub(crate) type Errand = Box<dyn FnOnce(&Arc<Kernel>) + Send>;
@@ -57,21 +58,39 @@ impl Kernel {
     }
 }
 
-impl Inbox {
-    #[inline]
-    pub(super) fn counts_with(&self, (runnable, due): (usize, usize)) -> Counts {
-        let available = if self.paused { 0 } else { self.crew.available() };
-        Counts { workers: self.crew.size, available, runnable, due, held: self.layers.keys.held() }
-    }
-}
-
 impl<'a> Locked<'a> {
     pub(crate) fn kernel(&self) -> &'a Arc<Kernel> {
         self.after.kernel
     }
 
     pub(crate) fn counts(&self) -> Counts {
-        self.counts_with(queue::exact_len(&self.outbox, &self.inbox.intake))
+        let (runnable, due) = queue::exact_len(&self.outbox, &self.inbox.intake);
+        let available = if self.paused { 0 } else { self.crew.available() };
+        Counts { workers: self.crew.size, available, runnable, due, held: self.layers.keys.held() }
+    }
+
+    /// Workers that have a task, or that a task has claimed.
+    pub(super) fn engaged(&self, counts: &Counts) -> usize {
+        counts.workers - self.crew.available() + counts.runnable - counts.backlog()
+    }
+
+    /// Tells the monitors the counts, and says how many more tasks may queue before the next time.
+    pub(crate) fn note_peaks(&mut self) -> usize {
+        let counts = self.counts();
+        let active = self.engaged(&counts);
+        let free_workers = counts.available.saturating_sub(counts.runnable);
+        self.monitors.note(active, counts.queued()).saturating_add(free_workers)
+    }
+
+    /// The name and the moment of acceptance of the first task in the queue that is being timed.
+    pub(crate) fn oldest_stamp(&mut self) -> Option<(Option<Arc<str>>, Moment)> {
+        const MOST_LOOKED_AT: usize = 4096;
+        let queue = self.queue();
+        let mut live = queue.entries().take(MOST_LOOKED_AT).filter(|task| !task.is_dead());
+        live.find_map(|task| {
+            let (accepted, _) = task.stamp.get().get()?;
+            Some((task.claim().and_then(|claim| claim.shared_name()).cloned(), accepted))
+        })
     }
 
     pub(super) fn queue(&mut self) -> Queue<'_> {
@@ -107,7 +126,7 @@ impl<'a> Locked<'a> {
 
     /// Calls `visit` with every entry of the queue.
     pub(crate) fn for_each_queued(&mut self, visit: impl FnMut(&Task)) {
-        self.queue().for_each(visit);
+        self.queue().entries().for_each(visit);
     }
 
     pub(crate) fn later(&mut self, errand: impl FnOnce(&Arc<Kernel>) + Send + 'static) {
@@ -179,6 +198,10 @@ impl<'a> Locked<'a> {
             self.call_all();
             self.begin_termination();
         }
+        let (config, has_deadlines) = (&self.config, self.config.has_deadlines());
+        let is_open = self.state == State::Running && !self.paused && !has_deadlines;
+        let clear_way = if is_open { self.counts().clear_way(config) } else { 0 };
+        self.clear_way = clear_way.min(self.note_peaks());
         self.outbox.detour = lane_is_next
             || self.paused
             || !self.blocked.is_empty()

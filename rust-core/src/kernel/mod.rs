@@ -23,7 +23,7 @@ pub(crate) use claim::{Phase, Waiter};
 pub use lifecycle::State;
 pub(crate) use locked::{Errand, Locked};
 pub use run::Settled;
-pub(crate) use run::{attempt, finish, info_of, run_hosted};
+pub(crate) use run::{attempt, finish, info_of};
 pub(crate) use scope::Scope;
 pub use spawn::WorkerBody;
 pub(crate) use spawn::{Spawner, ThreadFactory};
@@ -36,6 +36,7 @@ pub(crate) use withdraw::{announce, conclude};
 use crate::error::ConfigError;
 use crate::hooks::Hooks;
 use crate::layers::Layers;
+use crate::metrics::{Monitors, Sampler, Timings};
 use crate::os::{self, Process};
 use crate::park::Parking;
 use crate::settings::{Config, Settings};
@@ -61,15 +62,22 @@ pub(crate) struct Kernel {
 
 /// All that the inbox lock guards.
 pub(crate) struct Inbox {
+    /// How many ordinary tasks may join the queue before any needs a decision.
+    clear_way: usize,
     intake: queue::Intake,
+    sampler: Sampler,
     pub(crate) crew: crew::Crew,
     pub(crate) state: State,
     pub(crate) paused: bool,
     pub(crate) config: Config,
-    /// The settings that were given, from which `config` follows.
+    /// The program's settings, and those laid over them from outside. `config` follows from both.
     declared: Settings,
+    overrides: Settings,
     factory: Option<ThreadFactory>,
     pub(crate) counters: Counters,
+    /// Of the tasks that did not run on a worker that is still there.
+    pub(crate) timings: Timings,
+    pub(crate) monitors: Monitors,
     /// Tasks that are running or ending outside a worker.
     reservations: usize,
     blocked: waiters::Blocked,
@@ -95,13 +103,18 @@ impl Kernel {
         let cpus = os::cpu_count();
         let config = parts.settings.resolve(cpus)?;
         let inbox = Inbox {
+            clear_way: 0,
             intake: Default::default(),
+            sampler: Sampler::new(),
             crew: Default::default(),
             state: State::Running,
             paused: false,
             config: config.clone(),
             declared: parts.settings,
+            overrides: Settings::new(),
             factory: parts.factory,
+            timings: Default::default(),
+            monitors: Default::default(),
             counters: Default::default(),
             reservations: 0,
             blocked: Default::default(),

@@ -8,8 +8,12 @@ use std::mem;
 
 use super::claim::Phase;
 use super::task::Task;
+use crate::os::prefetch;
 
 const SEGMENT: usize = if cfg!(loom) { 2 } else { 1024 };
+
+/// How many tasks ahead memory is fetched: enough to cover a transfer between distant cores.
+const LOOKAHEAD: usize = 16;
 
 /// The front of the queue.
 #[derive(Default)]
@@ -31,9 +35,6 @@ pub(super) struct Intake {
     open: Vec<Task>,
     /// Live tasks that have ever joined the queue.
     added: u64,
-    /// The outbox's counts, as of the last time that both locks were held.
-    removed_seen: u64,
-    due_seen: usize,
     full: VecDeque<Vec<Task>>,
     /// Tasks whose claim on a worker has been pinned. Nothing overtakes or evicts them.
     claimed: VecDeque<Task>,
@@ -49,6 +50,9 @@ impl Outbox {
             return None;
         }
         let next = self.ready.front()?;
+        if let Some(claim) = self.ready.get(LOOKAHEAD / 2).and_then(Task::claim) {
+            prefetch(claim);
+        }
         let phase = start(next)?;
         self.count_out(phase);
         self.ready.pop_front()
@@ -79,6 +83,8 @@ impl Intake {
         if self.open.len() == SEGMENT {
             self.seal();
         }
+        // A worker was the last to touch this buffer, and unlocking waits for every store.
+        prefetch(self.open.as_ptr().wrapping_add(self.open.len() + LOOKAHEAD));
         self.open.push(task);
         self.added += 1;
     }
@@ -88,10 +94,9 @@ impl Intake {
         self.full.push_back(mem::replace(&mut self.open, Vec::with_capacity(SEGMENT)));
     }
 
-    /// At least the number of live tasks, and the number of timers among them.
-    #[inline]
-    pub(super) fn upper_bound(&self) -> (usize, usize) {
-        ((self.added - self.removed_seen) as usize, self.due_seen)
+    /// Whether there are tasks that have yet to move to the outbox.
+    pub(super) fn has_news(&self) -> bool {
+        !self.open.is_empty() || !self.full.is_empty()
     }
 }
 
@@ -196,19 +201,18 @@ impl Queue<'_> {
         victim
     }
 
-    /// Calls `visit` with every entry.
-    pub(super) fn for_each(&self, visit: impl FnMut(&Task)) {
+    /// Every entry, dead or alive, in the order that they would start.
+    pub(super) fn entries(&self) -> impl Iterator<Item = &Task> {
         let Intake { open, full, claimed, lanes, .. } = &*self.back;
-        let laned = claimed.iter().chain(lanes.values().flatten());
-        laned.chain(&self.front.ready).chain(full.iter().flatten()).chain(open).for_each(visit);
+        let urgent = lanes.range(1..).rev().flat_map(|(_, lane)| lane);
+        let ordinary = self.front.ready.iter().chain(full.iter().flatten()).chain(open);
+        let lazy = lanes.range(..0).rev().flat_map(|(_, lane)| lane);
+        claimed.iter().chain(urgent).chain(ordinary).chain(lazy)
     }
 
-    /// Brings the intake's copy of the counts up to date, sweeps out dead entries if they outnumber
-    /// the live ones, and says whether the next task is in a lane.
+    /// Sweeps out dead entries if they outnumber the live ones, and says whether a lane is next.
     pub(super) fn tidy(&mut self) -> bool {
-        self.back.removed_seen = self.front.removed;
-        self.back.due_seen = self.front.due;
-        if self.front.dead > self.back.upper_bound().0 {
+        if self.front.dead > exact_len(self.front, self.back).0 {
             self.sweep();
         }
         !self.back.claimed.is_empty() || self.top_lane().is_some_and(|priority| priority > 0)

@@ -14,20 +14,47 @@ impl Kernel {
     }
 
     pub(crate) fn reconfigure(self: &Arc<Self>, changes: &Settings) -> Result<(), ConfigError> {
+        self.check_changeable(changes)?;
+        let pool = self.lock();
+        let (declared, overrides) = (changes.or(&pool.declared), pool.overrides.without(changes));
+        self.put_in_force(pool, declared, overrides)
+    }
+
+    pub(crate) fn set_overrides(self: &Arc<Self>, overrides: &Settings) -> Result<(), ConfigError> {
+        self.check_changeable(overrides)?;
+        let pool = self.lock();
+        let declared = pool.declared.clone();
+        self.put_in_force(pool, declared, overrides.clone())
+    }
+
+    pub(crate) fn try_overrides(&self, overrides: &Settings) -> Result<Config, ConfigError> {
+        self.check_changeable(overrides)?;
+        let settings = overrides.or(&self.inbox().declared);
+        settings.resolve(self.cpus)
+    }
+
+    fn check_changeable(&self, changes: &Settings) -> Result<(), ConfigError> {
         if self.is_inherited() {
             let problem = "it was inherited across fork; create a new one in the child";
             return Err(ConfigError::new("pool", format_args!("{:?}", self.hooks.pool), problem));
         }
-        if !self.resizable {
-            changes.check_single()?;
-        }
-        let mut pool = self.lock();
-        let declared = changes.or(&pool.declared);
-        let config = declared.resolve(self.cpus)?;
+        if self.resizable { Ok(()) } else { changes.check_single() }
+    }
+
+    fn put_in_force(
+        &self,
+        mut pool: Locked<'_>,
+        declared: Settings,
+        overrides: Settings,
+    ) -> Result<(), ConfigError> {
+        let config = overrides.or(&declared).resolve(self.cpus)?;
         let raised_max = config.max_workers > pool.config.max_workers;
         // These may hold the last references to a rejection callback.
-        let old =
-            (mem::replace(&mut pool.declared, declared), mem::replace(&mut pool.config, config));
+        let old = (
+            mem::replace(&mut pool.declared, declared),
+            mem::replace(&mut pool.overrides, overrides),
+            mem::replace(&mut pool.config, config),
+        );
         pool.later(|kernel| kernel.hooks.attempt("rejection callback's destructor", || drop(old)));
 
         if raised_max {
@@ -56,16 +83,24 @@ impl Kernel {
         crew.roster.iter().for_each(|worker| worker.add_counts_to(&mut counters));
         let finishing = crew.roster.iter().filter(|worker| worker.mark().is_some()).count();
         let workers = crew.size - crew.unconfirmed;
-        let busy = crew.size - crew.available() - finishing;
-        Stats {
+        let mut stats = Stats {
             paused: pool.paused,
             workers,
-            active: workers.min(busy + counts.runnable - counts.backlog()),
+            active: workers.min(pool.engaged(&counts) - finishing),
             largest: crew.largest,
-            queued: counts.backlog() + counts.held,
+            queued: counts.queued(),
             scheduled: pool.layers.timers.len(),
+            queue_wait: pool.timings.queue_wait.clone(),
+            run_time: pool.timings.run_time.clone(),
             ..counters.snapshot(pool.state, pool.config.queue_capacity)
+        };
+        // Merging takes a while, so it is done unlocked. A worker keeps its figures when it retires.
+        let roster = crew.roster.clone();
+        drop(pool);
+        for worker in roster {
+            worker.meter.add_histograms_to(&mut stats.queue_wait, &mut stats.run_time);
         }
+        stats
     }
 }
 

@@ -70,6 +70,7 @@ pub(super) fn run_plain<W: Work>(mut work: W, scope: &Scope<'_>) {
     let result = hooks
         .before(|| TaskInfo { name: None, tag: 0, work: &work })
         .and_then(|()| Failure::catch(|| work.run().map(drop)));
+    scope.stop_timing(|| None);
     let (outcome, failure) = (Outcome::of(&result), result.err());
     hooks.after(|| TaskInfo { name: None, tag: 0, work: &work }, outcome, failure.as_ref());
     if let Some(failure) = failure {
@@ -83,7 +84,7 @@ pub(super) fn run_plain<W: Work>(mut work: W, scope: &Scope<'_>) {
 
 /// Runs a task whose claim the caller has moved to `Running`.
 #[inline]
-pub(crate) fn run_hosted<H: HostTask + Clone>(task: &H, scope: &Scope<'_>) {
+pub(super) fn run_hosted<H: HostTask + Clone>(task: &H, scope: &Scope<'_>) {
     let claim = task.claim();
     let result = if claim.is_layered() {
         if claim.is_periodic() {
@@ -103,10 +104,13 @@ pub(crate) fn run_hosted<H: HostTask + Clone>(task: &H, scope: &Scope<'_>) {
 /// Runs the before-task hook and the body.
 #[inline]
 pub(crate) fn attempt(task: &impl HostTask, scope: &Scope<'_>) -> Result<(), Failure> {
-    scope.running(task.claim(), || {
+    let result = scope.running(task.claim(), || {
         scope.kernel.hooks.before(|| info_of(task))?;
         Failure::catch(|| task.run())
-    })
+    });
+    let described = || Failure::catch(|| Ok(task.describe())).ok()?;
+    scope.stop_timing(|| task.claim().shared_name().cloned().or_else(described));
+    result
 }
 
 /// Ends a closed task whose body has left. If it was closed elsewhere, it is settled there too.

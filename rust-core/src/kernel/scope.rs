@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::Kernel;
 use super::claim::Claim;
 use super::crew::Worker;
+use crate::metrics::{Stamp, Stopwatch};
 use crate::outcome::Outcome;
 use crate::sync::atomic::Ordering;
 use crate::sync::local;
@@ -23,6 +24,7 @@ pub(crate) struct Scope<'a> {
     pub(super) worker: Option<&'a Worker>,
     /// The running task's claim, or null. It outlives the time for which it is set.
     claim: Cell<*const Claim>,
+    pub(super) stopwatch: Stopwatch,
     outer: Option<&'a Scope<'a>>,
 }
 
@@ -42,7 +44,8 @@ impl Scope<'_> {
         code: impl FnOnce(&Scope<'_>) -> R,
     ) -> R {
         Self::with_current(|outer| {
-            let scope = Scope { kernel, worker, claim: Cell::new(ptr::null()), outer };
+            let (claim, stopwatch) = (Cell::new(ptr::null()), Stopwatch::default());
+            let scope = Scope { kernel, worker, claim, stopwatch, outer };
             let previous = CURRENT.with(|current| current.replace(ptr::from_ref(&scope).cast()));
             let _restore = Restore(|| CURRENT.with(|current| current.set(previous)));
             code(&scope)
@@ -101,6 +104,24 @@ impl Scope<'_> {
     /// Whether the worker looks for another task as soon as this one has ended.
     pub(crate) fn frees_worker(&self) -> bool {
         self.worker.is_some()
+    }
+
+    #[inline]
+    pub(crate) fn start_timing(&self, stamp: Stamp, claim: Option<&Claim>) {
+        let meter = self.worker.map(|worker| &*worker.meter);
+        self.stopwatch.start(stamp, claim.and_then(Claim::shared_name), meter);
+    }
+
+    /// Called as the body leaves.
+    #[inline]
+    pub(super) fn stop_timing(&self, name: impl FnOnce() -> Option<Arc<str>>) {
+        if self.stopwatch.is_timing() && !self.kernel.is_inherited() {
+            let record = self.stopwatch.stop(name);
+            match self.worker {
+                Some(worker) => worker.meter.record(record),
+                None => record(&mut self.kernel.inbox().timings),
+            }
+        }
     }
 
     #[inline]

@@ -30,6 +30,10 @@ impl Spawner {
         Self { prefix, stack_size, block_signals, last_number, threads }
     }
 
+    pub(crate) fn worker_name(&self, number: u64) -> String {
+        format!("{}{number}", self.prefix)
+    }
+
     fn thread(&self, name: String) -> thread::Builder {
         thread::Builder::new().name(name).stack_size(self.stack_size)
     }
@@ -79,7 +83,7 @@ impl WorkerBody {
 
     /// The pool's `thread_name_prefix`, followed by the number.
     pub fn name(&self) -> String {
-        format!("{}{}", self.0.kernel.spawner.prefix, self.0.number)
+        self.0.kernel.spawner.worker_name(self.0.number)
     }
 
     /// The pool's `stack_size`.

@@ -18,6 +18,7 @@ use crate::options::TaskOptions;
 use crate::outcome::{DropReason, Outcome};
 use crate::park::Parker;
 use crate::settings::{Cause, Policy, Rejection};
+use crate::sync::MutexGuard;
 use crate::time::Moment;
 use crate::{spin, sync};
 
@@ -30,18 +31,11 @@ const BATCH_STRIDE: usize = 1024;
 const REFILL_PAUSE: Duration = Duration::from_micros(3);
 const LONG_QUEUE: usize = 64;
 
-impl Inbox {
-    /// Whether the stale counts are enough to show that a new task joins the queue.
-    #[inline]
-    fn has_clear_way(&self) -> bool {
-        self.state == State::Running
-            && !self.paused
-            && self.config.queue_timeout.is_none()
-            && self.config.run_timeout.is_none()
-            && self.counts_with(self.intake.upper_bound()).admit(&self.config, true)
-                == Action::Enqueue
-    }
+/// How long a submitter waits for a finishing worker to take its task, before it wakes another.
+const PATIENCE_WITH_FINISHER: Duration = Duration::from_micros(5);
 
+impl Inbox {
+    /// Queues an ordinary task, for which `clear_way` has room.
     #[inline]
     fn append(&mut self, task: Task) {
         if let Some(claim) = task.claim()
@@ -49,23 +43,20 @@ impl Inbox {
         {
             claim.advance(Phase::Queued);
         }
+        self.clear_way -= 1;
         self.counters.accepted += 1;
-        self.intake.push(task);
+        let stamp = self.sampler.next();
+        self.intake.push(task.stamped(stamp));
     }
 
     /// The moment from which the task is the pool's.
     pub(crate) fn accept(&mut self, task: &Task) {
         self.counters.accepted += 1;
+        self.sampler.notice_lull();
+        task.stamp.set(self.sampler.next());
         if task.claim().is_some_and(|claim| claim.is_layered()) {
             self.layers.start_queue_deadline(task);
         }
-    }
-}
-
-#[inline]
-fn wake(worker: Option<Arc<Worker>>) {
-    if let Some(worker) = worker {
-        worker.parker().unpark();
     }
 }
 
@@ -79,15 +70,31 @@ impl Kernel {
     ) -> Result<(), Refused> {
         if options.is_ordinary() && !self.is_inherited() {
             let mut inbox = self.inbox();
-            if inbox.has_clear_way() {
-                inbox.append(task);
-                let worker = inbox.crew.call_one();
-                drop(inbox);
-                wake(worker);
+            if inbox.clear_way > 0 {
+                if inbox.crew.needs_call() {
+                    self.append_and_call(inbox, task);
+                } else {
+                    inbox.append(task);
+                }
                 return Ok(());
             }
         }
         self.offer_in_full(task, options)
+    }
+
+    #[inline(never)]
+    fn append_and_call<'a>(&'a self, mut inbox: MutexGuard<'a, Inbox>, task: Task) {
+        inbox.sampler.notice_lull();
+        inbox.append(task);
+        // One who submits on seeing a result outruns the worker that gave it. Waking another would
+        // cost a system call, and leave two workers competing for the submitter's CPU.
+        if let Some((worker, mark)) = inbox.crew.about_to_look() {
+            drop(inbox);
+            let limit = Moment::now().plus(PATIENCE_WITH_FINISHER);
+            spin::until(limit, || worker.mark() != Some(mark));
+            inbox = self.inbox();
+        }
+        call_if_news(inbox);
     }
 
     /// Offers tasks in order, and stops at the first refusal. The tasks after it stay in `tasks`.
@@ -99,17 +106,10 @@ impl Kernel {
         loop {
             if options.is_ordinary() && !self.is_inherited() {
                 let mut inbox = self.inbox();
-                let mut appended = 0;
-                while appended < BATCH_STRIDE
-                    && inbox.has_clear_way()
-                    && let Some(task) = tasks.pop_front()
-                {
-                    inbox.append(task);
-                    appended += 1;
-                }
-                let worker = if appended > 0 { inbox.crew.call_one() } else { None };
-                drop(inbox);
-                wake(worker);
+                inbox.sampler.notice_lull();
+                let fitting = tasks.len().min(inbox.clear_way).min(BATCH_STRIDE);
+                tasks.drain(..fitting).for_each(|task| inbox.append(task));
+                call_if_news(inbox);
             }
             let Some(task) = tasks.pop_front() else { return Ok(()) };
             self.offer(task, options)?;
@@ -168,6 +168,16 @@ impl Kernel {
             kernel.hooks.attempt("rejection callback", ask);
         }
         refused(task, Refusal::Shutdown)
+    }
+}
+
+/// Unlocks, and wakes a worker for the tasks that none has seen, unless one is on its way.
+fn call_if_news(mut inbox: MutexGuard<'_, Inbox>) {
+    let is_wanted = inbox.intake.has_news() && !inbox.paused;
+    let worker = is_wanted.then(|| inbox.crew.call_one()).flatten();
+    drop(inbox);
+    if let Some(worker) = worker {
+        worker.parker().unpark();
     }
 }
 
@@ -387,7 +397,7 @@ impl<'a> Offer<'a> {
             pool: self.kernel.hooks.pool.clone(),
             workers: counts.workers,
             max_workers: pool.config.max_workers,
-            queued: counts.backlog() + counts.held,
+            queued: counts.queued(),
             queue_capacity: pool.config.queue_capacity,
         };
         refused(task, self.spawn_error.take().map_or_else(saturated, Refusal::NoWorker))

@@ -1,7 +1,7 @@
-//! A queue entry: any task, in four words and with no allocation of its own.
+//! A queue entry: any task, in five words and with no allocation of its own.
 
 use std::any::Any;
-use std::cell::UnsafeCell;
+use std::cell::{Cell, UnsafeCell};
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::sync::Arc;
 
@@ -10,6 +10,7 @@ use super::run::{self, Settled};
 use super::scope::Scope;
 use crate::error::Failure;
 use crate::hooks::TaskInfo;
+use crate::metrics::Stamp;
 use crate::outcome::Outcome;
 use crate::unstarted::Unstarted;
 use crate::work::Work;
@@ -25,6 +26,11 @@ pub trait HostTask: Send + Sync + 'static {
 
     /// What hooks get from [`TaskInfo::work`]. Called only while the captures are in place.
     fn work(&self) -> &dyn Any;
+
+    /// What to call a slow task that has no name. Called after its body, with the captures in place.
+    fn describe(&self) -> Option<Arc<str>> {
+        None
+    }
 
     /// Runs the body, and keeps its value.
     fn run(&self) -> Result<(), Failure>;
@@ -57,6 +63,10 @@ impl HostTask for SharedTask {
 
     fn work(&self) -> &dyn Any {
         self.0.work()
+    }
+
+    fn describe(&self) -> Option<Arc<str>> {
+        self.0.describe()
     }
 
     fn run(&self) -> Result<(), Failure> {
@@ -199,6 +209,7 @@ impl VTable {
 pub(crate) struct Task {
     vtable: &'static VTable,
     storage: Storage,
+    pub(crate) stamp: Cell<Stamp>,
 }
 
 impl Task {
@@ -222,13 +233,19 @@ impl Task {
         let storage = Storage::new(MaybeUninit::uninit());
         // SAFETY: an `E` fits the storage, in size and in alignment.
         unsafe { storage.get().cast::<E>().write(entry) };
-        Self { vtable: VTable::of::<E>(), storage }
+        Self { vtable: VTable::of::<E>(), storage, stamp: Cell::default() }
     }
 
     #[inline]
     pub(crate) fn claim(&self) -> Option<&Claim> {
         // SAFETY: by the invariant.
         self.vtable.hosted.then(|| unsafe { (self.vtable.claim)(&self.storage) })?
+    }
+
+    #[inline]
+    pub(crate) fn stamped(self, stamp: Stamp) -> Self {
+        self.stamp.set(stamp);
+        self
     }
 
     /// A task that was withdrawn while its entry stayed behind.
@@ -257,6 +274,7 @@ impl Task {
     /// Runs a task that the caller has started, and sees it to its end.
     #[inline]
     pub(crate) fn run(self, scope: &Scope<'_>) {
+        scope.start_timing(self.stamp.get(), self.claim());
         let mut task = ManuallyDrop::new(self);
         // SAFETY: by the invariant; the value moves out, and is not dropped here.
         unsafe { (task.vtable.run)(&raw mut task.storage, scope) }

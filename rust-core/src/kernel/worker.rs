@@ -8,6 +8,7 @@ use super::crew::Worker;
 use super::scope::Scope;
 use super::task::Task;
 use super::{Kernel, Locked, State};
+use crate::metrics::Stopwatch;
 use crate::time::Moment;
 
 /// A worker that keeps pace with a stream of submissions takes the inbox's cache line from the
@@ -18,6 +19,7 @@ const BATCHING_PAUSE: Duration = Duration::from_micros(3);
 struct Life<'a> {
     kernel: &'a Arc<Kernel>,
     worker: &'a Arc<Worker>,
+    stopwatch: &'a Stopwatch,
     /// A reference for the idle stack, cloned ahead of time to keep it out of the locks.
     ticket: Option<Arc<Worker>>,
     /// How many tasks were left in the outbox after this worker last took one under both locks.
@@ -25,10 +27,11 @@ struct Life<'a> {
 }
 
 pub(super) fn work(kernel: &Arc<Kernel>, number: u64, first: Option<Task>) {
-    let (worker, hooks) = (Arc::<Worker>::default(), &kernel.hooks);
+    let (worker, hooks) = (Arc::new(Worker::for_this_thread(number)), &kernel.hooks);
     Scope::enter(kernel, Some(&worker), |scope| {
         hooks.call("worker_start hook", &hooks.worker_start);
-        let mut life = Life { kernel, worker: &worker, ticket: None, batch: 0 };
+        let mut life =
+            Life { kernel, worker: &worker, stopwatch: &scope.stopwatch, ticket: None, batch: 0 };
         let mut next = life.begin(first);
         while let Some(task) = next {
             task.run(scope);
@@ -75,6 +78,7 @@ impl<'a> Life<'a> {
 
     #[inline(never)]
     fn refill_or_wait(&mut self) -> Option<Task> {
+        self.stopwatch.lap(&self.worker.meter, None);
         if SMALL_BATCH.contains(&self.batch) && self.kernel.outbox.lock().is_spent() {
             self.kernel.parking.stand_back(BATCHING_PAUSE);
         }
@@ -91,6 +95,7 @@ impl<'a> Life<'a> {
                 && !pool.paused
                 && let Some(task) = pool.queue().start_next()
             {
+                pool.crew.note_taker(self.worker);
                 self.batch = pool.queue().ready();
                 return Some(task);
             }
@@ -101,7 +106,7 @@ impl<'a> Life<'a> {
                 || pool.state != State::Running && pool.is_drained()
             {
                 let inbox = &mut *pool;
-                inbox.crew.retire(self.worker, &mut inbox.counters);
+                inbox.crew.retire(self.worker, &mut inbox.counters, &mut inbox.timings);
                 return None;
             }
             pool.crew.list(self.ticket.take().unwrap_or_else(|| self.worker.clone()));

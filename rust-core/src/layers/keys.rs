@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::kernel::{Claim, HostTask, Locked, Phase, SharedTask, Task};
+use crate::metrics::Stamp;
 use crate::options::Key;
 
 /// A follower's priority, and its place in the order of arrival.
@@ -24,7 +25,7 @@ pub(crate) struct Keys {
     /// Only busy keys have an entry.
     chains: HashMap<Key, Chain>,
     /// In the order in which they would be evicted.
-    followers: BTreeMap<Rank, SharedTask>,
+    followers: BTreeMap<Rank, (SharedTask, Stamp)>,
     arrivals: u64,
 }
 
@@ -53,7 +54,7 @@ impl Keys {
             unreachable!("a held task follows a key")
         };
         self.chains.get_mut(&key).expect("its key is busy").followers.remove(&rank.1);
-        self.followers.remove(&rank).expect("it is listed")
+        self.followers.remove(&rank).expect("it is listed").0
     }
 }
 
@@ -77,7 +78,7 @@ impl Locked<'_> {
         shared.claim().layers().key = Some((key.clone(), Role::Follower(rank)));
         shared.claim().advance(Phase::Held);
         chain.followers.insert(keys.arrivals, priority);
-        keys.followers.insert(rank, shared);
+        keys.followers.insert(rank, (shared, task.stamp.get()));
         None
     }
 
@@ -93,10 +94,10 @@ impl Locked<'_> {
             }
             return;
         };
-        let next = keys.followers.remove(&(priority, arrival)).expect("it is listed");
+        let (next, stamp) = keys.followers.remove(&(priority, arrival)).expect("it is listed");
         next.claim().layers().key = Some((key.clone(), Role::Holder));
         chain.holder = next.clone();
-        self.enqueue(Task::hosted(next), Phase::Queued, priority);
+        self.enqueue(Task::hosted(next).stamped(stamp), Phase::Queued, priority);
     }
 
     /// Unlists a held task that was withdrawn.
@@ -108,14 +109,15 @@ impl Locked<'_> {
     /// Takes out the oldest of the least urgent held tasks.
     pub(crate) fn take_follower(&mut self) -> Option<Task> {
         let keys = &mut self.layers.keys;
-        let victim = keys.followers.first_key_value()?.1.clone();
+        let victim = keys.followers.first_key_value()?.1.0.clone();
         Some(Task::hosted(keys.remove(victim.claim())))
     }
 
     /// Takes out every held task, oldest first.
     pub(crate) fn take_followers(&mut self) -> Vec<Task> {
         let keys = &mut self.layers.keys;
-        let mut all: Vec<_> = keys.followers.iter().map(|(rank, t)| (rank.1, t.clone())).collect();
+        let mut all: Vec<_> =
+            keys.followers.iter().map(|(rank, t)| (rank.1, t.0.clone())).collect();
         all.sort_unstable_by_key(|&(arrival, _)| arrival);
         all.iter().map(|(_, task)| Task::hosted(keys.remove(task.claim()))).collect()
     }

@@ -6,7 +6,8 @@
 use std::sync::Arc;
 
 use crate::error::WaitError;
-use crate::kernel::{HostTask, Kernel, Locked, Milestone, Phase, Scope, SharedTask, run_hosted};
+use crate::kernel::{HostTask, Kernel, Locked, Milestone, Phase, Scope, SharedTask, Task};
+use crate::metrics::Stamp;
 use crate::outcome::Outcome;
 use crate::park::Parker;
 use crate::time::Moment;
@@ -109,7 +110,8 @@ impl Waiting {
                 Remedy::Run(task) => {
                     pool.start_out_of_turn(task.claim());
                     drop(pool);
-                    Scope::enter(kernel, None, |scope| run_hosted(&task, scope));
+                    let entry = Task::hosted(task).stamped(Stamp::at(Moment::now()));
+                    Scope::enter(kernel, None, |scope| entry.run(scope));
                 }
             }
         }

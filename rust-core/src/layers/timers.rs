@@ -12,6 +12,7 @@ use crate::error::{ConfigError, Refusal};
 use crate::kernel::{
     HostTask, Inbox, Kernel, Locked, Phase, Refused, State, Task, conclude, refused,
 };
+use crate::metrics::Stamp;
 use crate::options::TaskOptions;
 use crate::outcome::Outcome;
 use crate::settings::{Cause, Growth};
@@ -191,7 +192,7 @@ impl Kernel {
             inbox.counters.rejected[Cause::NoWorker as usize] += 1;
             return Err(refused(task, Refusal::NoWorker(error)));
         }
-        inbox.accept(&task);
+        inbox.counters.accepted += 1;
         inbox.layers.timers.last_rank += 1;
         let rank = inbox.layers.timers.last_rank;
         let claim = task.claim().expect("a timer has a claim");
@@ -238,12 +239,12 @@ impl Locked<'_> {
         let mut released = false;
         for _ in 0..STRIDE {
             let next = self.layers.timers.heap.peek_mut().filter(|timer| timer.due <= now);
-            let Some(Timer { task, priority, .. }) = next.map(PeekMut::pop) else { break };
+            let Some(Timer { task, priority, due, .. }) = next.map(PeekMut::pop) else { break };
             if task.is_dead() {
                 self.layers.timers.dead -= 1;
                 self.litter([task]);
             } else {
-                self.enqueue(task, Phase::Due, priority);
+                self.enqueue(task.stamped(Stamp::at(due)), Phase::Due, priority);
                 released = true;
             }
         }
