@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use crate::error::{ConfigError, Failure};
 use crate::hooks::{HookResult, Hooks, Incident, TaskInfo};
@@ -37,13 +38,18 @@ pub struct Builder {
 impl Builder {
     /// Up to this many workers, which stay, and an unbounded queue.
     pub fn fixed(workers: usize) -> Self {
-        Self::default().max_workers(workers).queue_capacity(Capacity::Unbounded)
+        Self::default()
+            .max_workers(workers)
+            .queue_capacity(Capacity::Unbounded)
+            .keep_alive(Duration::ZERO)
     }
 
     /// As [`fixed`](Self::fixed), since any pool can schedule. With 0, one worker stays only while
     /// there are timers.
     pub fn scheduled(workers: usize) -> Self {
-        if workers > 0 { Self::fixed(workers) } else { Self::fixed(1).core_workers(0) }
+        let builder =
+            if workers > 0 { Self::fixed(workers) } else { Self::fixed(1).core_workers(0) };
+        builder.keep_alive(Duration::from_millis(10))
     }
 
     /// One worker and an unbounded queue, so that tasks run in order. It refuses to be resized.
@@ -125,7 +131,7 @@ impl Builder {
         self
     }
 
-    /// Runs before each task, on its thread. If it fails, the task fails with that, unrun.
+    /// Runs on the worker before each task. If it fails, the task fails with that, unrun.
     pub fn before_task<R: HookResult>(
         mut self,
         hook: impl Fn(TaskInfo<'_>) -> R + Send + Sync + 'static,
@@ -134,7 +140,7 @@ impl Builder {
         self
     }
 
-    /// Runs after each task that was started, on its thread, before its future shows a result.
+    /// Runs on the worker after each task that it started, before the future shows a result.
     pub fn after_task<R: HookResult>(
         mut self,
         hook: impl Fn(TaskInfo<'_>, Outcome, Option<&Failure>) -> R + Send + Sync + 'static,

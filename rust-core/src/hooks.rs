@@ -123,27 +123,6 @@ pub(crate) struct Hooks {
 }
 
 impl Hooks {
-    /// A failure here is the task's failure.
-    #[inline]
-    pub(crate) fn before<'a>(&self, task: impl FnOnce() -> TaskInfo<'a>) -> Done {
-        match &self.before_task {
-            Some(hook) => Failure::catch(|| hook(task())),
-            None => Ok(()),
-        }
-    }
-
-    #[inline]
-    pub(crate) fn after<'a>(
-        &self,
-        task: impl FnOnce() -> TaskInfo<'a>,
-        outcome: Outcome,
-        failure: Option<&Failure>,
-    ) {
-        if let Some(hook) = &self.after_task {
-            self.attempt("after_task hook", || hook(task(), outcome, failure));
-        }
-    }
-
     pub(crate) fn call(&self, role: &'static str, hook: &Option<Plain>) {
         if let Some(hook) = hook {
             self.attempt(role, hook);

@@ -12,7 +12,7 @@ use std::time::Duration;
 use crate::error::{Refusal, SubmitError, WaitError};
 use crate::future::Future;
 pub use crate::kernel::{Claim, HostTask, Milestone, Settled};
-use crate::kernel::{Kernel, Phase, Refused, Task};
+use crate::kernel::{Kernel, Phase, Refused, Scope, Task};
 use crate::layers::{self, InvokeError, Schedule};
 use crate::options::TaskOptions;
 use crate::outcome::Outcome;
@@ -265,5 +265,11 @@ pub fn abandon(pool: &ThreadPool) {
 
 /// Whether this thread is running code that the pool's termination has to wait for.
 pub fn is_inside(pool: &ThreadPool) -> bool {
-    crate::kernel::Scope::depth_in(pool.kernel()) > 0
+    Scope::depth_in(pool.kernel()) > 0
+}
+
+/// Whether this thread is running any pool's code, so that [`sleep`](crate::sleep) would block
+/// through that pool's park wrapper.
+pub fn is_in_task() -> bool {
+    Scope::with_current(|scope| scope.is_some_and(|scope| !scope.kernel.is_inherited()))
 }

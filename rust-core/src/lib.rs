@@ -25,6 +25,7 @@
 //! reads goes to the pool's [error handler](Builder::on_error).
 
 #![warn(missing_docs)]
+#![cfg_attr(loom, allow(dead_code))]
 
 mod builder;
 mod error;
@@ -45,7 +46,10 @@ mod spin;
 mod stats;
 mod submitter;
 mod sync;
+#[cfg(not(loom))]
 mod threads;
+#[cfg(loom)]
+use sync::model as threads;
 mod time;
 mod token;
 mod unstarted;

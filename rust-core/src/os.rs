@@ -139,9 +139,10 @@ impl Joinable {
         Self(handle.into_pthread_t())
     }
 
-    pub(crate) fn is_current(&self) -> bool {
-        // SAFETY: `pthread_self` has no preconditions.
-        self.0 == unsafe { libc::pthread_self() }
+    /// As [`thread_id`] on that thread.
+    #[allow(clippy::unnecessary_cast, reason = "the type varies by target")]
+    pub(crate) fn id(&self) -> u64 {
+        self.0 as u64
     }
 
     /// Gives the handle back if the thread has not ended within `limit`.

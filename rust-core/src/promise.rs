@@ -167,14 +167,14 @@ impl<T: Send + 'static> HostTask for Promise<T> {
 
     #[inline]
     fn release(&self, outcome: Outcome, failure: Option<Failure>) {
-        let result = self.header().result.get();
-        // SAFETY: the caller owns the work. It owns the result too: the task has not settled, or has
-        // settled with an outcome under which no reader looks.
-        unsafe {
-            let _unwanted =
-                (outcome != Outcome::Succeeded).then(|| result.replace(failure.map(Err)));
-            (*self.slot()).release(outcome);
+        if outcome != Outcome::Succeeded {
+            // SAFETY: the caller owns the result: the task has not settled, or has settled with an
+            // outcome under which no reader looks.
+            let unwanted = unsafe { self.header().result.get().replace(failure.map(Err)) };
+            self.claim().kernel.hooks.attempt("result's destructor", || drop(unwanted));
         }
+        // SAFETY: the caller owns the work.
+        unsafe { (*self.slot()).release(outcome) }
     }
 
     fn hand_back(&self) -> Unstarted {

@@ -2,15 +2,18 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::sync::PoisonError;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-
-use crate::os::Joinable;
+use crate::os::{self, Joinable};
+use crate::sync::{Condvar, Lock};
 use crate::time::Moment;
 
 #[derive(Default)]
-pub(crate) struct Threads(Mutex<Handles>);
+pub(crate) struct Threads {
+    handles: Lock<Handles>,
+    joined: Condvar,
+}
 
 #[derive(Default)]
 struct Handles {
@@ -18,6 +21,8 @@ struct Handles {
     working: HashMap<u64, Joinable>,
     /// Retired workers and the timer threads: few enough to poll.
     leaving: Vec<Joinable>,
+    /// The ids of those that were taken out of `leaving` by somebody who is now joining them.
+    joining: Vec<u64>,
 }
 
 impl Threads {
@@ -29,7 +34,7 @@ impl Threads {
         body: impl FnOnce() + Send + 'static,
     ) -> io::Result<()> {
         // Held across the start, so that the thread is listed before it can retire.
-        let mut handles = self.0.lock();
+        let mut handles = self.handles.lock();
         handles.reap();
         let thread = Joinable::new(builder.spawn(body)?);
         match number {
@@ -41,7 +46,7 @@ impl Threads {
 
     /// Called by a worker that is about to end.
     pub(crate) fn retire(&self, number: u64) {
-        let mut handles = self.0.lock();
+        let mut handles = self.handles.lock();
         handles.reap();
         let thread = handles.working.remove(&number);
         handles.leaving.extend(thread);
@@ -49,16 +54,29 @@ impl Threads {
 
     /// Joins the threads of a terminated pool, and says whether all ended by the deadline.
     pub(crate) fn join(&self, deadline: Moment) -> bool {
+        let (mut handles, me) = (self.handles.lock(), os::thread_id());
         loop {
-            let mut handles = self.0.lock();
-            let Some(at) = handles.leaving.iter().rposition(|thread| !thread.is_current()) else {
+            if let Some(at) = handles.leaving.iter().rposition(|thread| thread.id() != me) {
+                let thread = handles.leaving.swap_remove(at);
+                let id = thread.id();
+                handles.joining.push(id);
+                drop(handles);
+                let unfinished = thread.join(deadline.remaining()).err();
+                handles = self.handles.lock();
+                handles.joining.retain(|&other| other != id);
+                self.joined.notify_all();
+                if let Some(thread) = unfinished {
+                    handles.leaving.push(thread);
+                    return false;
+                }
+            } else if handles.joining.iter().all(|&id| id == me) {
                 return true;
-            };
-            let thread = handles.leaving.swap_remove(at);
-            drop(handles);
-            if let Err(thread) = thread.join(deadline.remaining()) {
-                self.0.lock().leaving.push(thread);
+            } else if deadline.has_passed() {
                 return false;
+            } else {
+                let limit = deadline.remaining().unwrap_or(Duration::MAX);
+                let woken = self.joined.wait_timeout(handles, limit);
+                handles = woken.unwrap_or_else(PoisonError::into_inner).0;
             }
         }
     }

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
+#[cfg(not(loom))]
 use crate::os;
+#[cfg(loom)]
+use crate::sync::model as os;
 
 /// Nanoseconds on the monotonic clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -35,14 +35,16 @@ pub fn sleep(duration: Duration) -> Result<(), Interrupted> {
 fn sleep_in(scope: &Scope<'_>, duration: Duration) -> Result<(), Interrupted> {
     let deadline = Moment::after(Some(duration));
     let (kernel, parker) = (scope.kernel, Arc::<Parker>::default());
-    kernel.lock().observers.add(Event::Stop, &parker);
     scope.with_claim(|claim| claim.wake_at(Milestone::Settled, &parker));
-    // A periodic task that is cancelled without interrupt settles, and sleeps on.
+    // A wake-up is only a reason to look: a cancel without interrupt also settles a periodic task.
     let mut result = Ok(());
     while result.is_ok() && !scope.is_interrupted() {
-        result = kernel.parking.block(deadline, |until| parker.park(until));
+        kernel.inbox().observers.add(Event::Stop, &parker);
+        if !scope.is_interrupted() {
+            result = kernel.parking.block(deadline, |until| parker.park(until));
+        }
+        kernel.inbox().observers.remove(Event::Stop, &parker);
     }
     scope.with_claim(|claim| claim.forget(&parker));
-    kernel.lock().observers.remove(Event::Stop, &parker);
     if scope.is_interrupted() || !deadline.has_passed() { Err(Interrupted) } else { Ok(()) }
 }

@@ -6,7 +6,7 @@ use std::{fmt, mem};
 
 use crate::error::Failure;
 use crate::hooks::IncidentKind;
-use crate::kernel::Kernel;
+use crate::kernel::{Claim, Kernel};
 use crate::outcome::{DropReason, Outcome};
 use crate::work::Work;
 
@@ -40,9 +40,9 @@ impl<W: Work> ErasedWork for W {
 pub struct Unstarted {
     /// `None` once it is released or taken.
     work: Option<Box<dyn ErasedWork>>,
-    pub(crate) name: Option<Arc<str>>,
-    pub(crate) tag: usize,
-    pub(crate) kind: TaskKind,
+    name: Option<Arc<str>>,
+    tag: usize,
+    kind: TaskKind,
 }
 
 impl Unstarted {
@@ -54,6 +54,16 @@ impl Unstarted {
         }
         let work = work.map(|work| Box::new(work) as _);
         Self { work, name: None, tag: 0, kind: TaskKind::Immediate }
+    }
+
+    pub(crate) fn labelled(mut self, claim: &Claim) -> Self {
+        (self.name, self.tag) = (claim.shared_name().cloned(), claim.tag());
+        self.kind = match claim.due() {
+            Some(_) if claim.is_periodic() => TaskKind::Periodic,
+            Some(_) => TaskKind::Delayed,
+            None => TaskKind::Immediate,
+        };
+        self
     }
 
     /// The name that it was submitted with.

@@ -1,6 +1,6 @@
 //! The one word that says who owns a task, and the list of those who wait for it.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::Waker;
 use std::time::Duration;
 
@@ -88,6 +88,20 @@ pub(crate) enum Waiter {
     Thread(Arc<Parker>),
     Async(Waker),
     Callback(Box<dyn FnOnce(Outcome) + Send>),
+    /// A callback that is of no use once its owner is gone.
+    Owned(Weak<dyn Send + Sync>, Box<dyn FnOnce(Outcome) + Send>),
+}
+
+impl Waiter {
+    /// Keeps the list from growing when a long task is polled, or watched again and again.
+    fn makes_stale(&self, older: &Self) -> bool {
+        match (self, older) {
+            // Only a unique handle can be polled, so the older waker is the same caller's.
+            (Self::Async(_), Self::Async(_)) => true,
+            (Self::Owned(..), Self::Owned(owner, _)) => owner.strong_count() == 0,
+            _ => false,
+        }
+    }
 }
 
 /// What few tasks need, kept out of line so that the rest stay small.
@@ -261,6 +275,12 @@ impl Claim {
         Reached(self.load()).outcome()
     }
 
+    /// Raises the token of a cancelled task that has not left, and says whether there was one.
+    pub(crate) fn interrupt_last_run(&self) -> bool {
+        let is_running = |word| word & LEFT == 0 && Reached(word).outcome() == Outcome::Cancelled;
+        self.update(|word| is_running(word).then_some(word | INTERRUPTED)).is_some()
+    }
+
     pub(crate) fn is_interrupted(&self) -> bool {
         self.load() & INTERRUPTED != 0
     }
@@ -308,6 +328,10 @@ impl Claim {
         self.word.fetch_or(LAYERED | periodic, Ordering::AcqRel);
     }
 
+    pub(crate) fn clear_layers(&self) {
+        self.word.fetch_and(!(LAYERED | PERIODIC), Ordering::AcqRel);
+    }
+
     pub(crate) fn layers(&self) -> MutexGuard<'_, LayerState> {
         self.extras().layers.lock()
     }
@@ -346,7 +370,6 @@ impl Claim {
         self.extras().watchers.lock().retain(|(_, waiter)| !is_it(waiter));
     }
 
-    /// Lists a waiter. An async one replaces the last, since only a unique handle can be polled.
     pub(crate) fn watch(&self, milestone: Milestone, waiter: Waiter) {
         if let Some(outcome) = self.reached(milestone) {
             return self.tell(waiter, outcome);
@@ -361,9 +384,10 @@ impl Claim {
             drop(watchers);
             return self.tell(waiter, Reached(word).outcome());
         }
-        let is_async = |waiter: &Waiter| matches!(waiter, Waiter::Async(_));
-        let stale = is_async(&waiter).then(|| watchers.iter().position(|(_, w)| is_async(w)));
-        let stale = stale.flatten().map(|at| watchers.remove(at));
+        let from =
+            if matches!(waiter, Waiter::Async(_) | Waiter::Owned(..)) { 0 } else { watchers.len() };
+        let stale: Vec<_> =
+            watchers.extract_if(from.., |(_, old)| waiter.makes_stale(old)).collect();
         watchers.push((milestone, waiter));
         drop(watchers);
         drop(stale);
@@ -390,7 +414,7 @@ impl Claim {
         self.kernel.hooks.attempt("completion callback", || match waiter {
             Waiter::Thread(parker) => parker.unpark(),
             Waiter::Async(waker) => waker.wake(),
-            Waiter::Callback(callback) => callback(outcome),
+            Waiter::Callback(callback) | Waiter::Owned(_, callback) => callback(outcome),
         });
     }
 }

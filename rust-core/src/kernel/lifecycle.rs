@@ -90,7 +90,7 @@ impl Kernel {
         pool.announce(Event::Stop);
         pool.advance_to(State::Stop);
         drop(pool);
-        tasks.into_iter().map(|task| self.hand_back(task)).collect()
+        self.hand_back_all(tasks)
     }
 
     /// Waits for `Terminated`, then for the pool's own threads to end.

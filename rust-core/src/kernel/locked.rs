@@ -8,6 +8,7 @@ use super::admission::{Action, Counts};
 use super::claim::Phase;
 use super::crew::Worker;
 use super::queue::{self, Outbox, Queue};
+use super::scope::Scope;
 use super::task::Task;
 use super::waiters::{Event, Need, Sleeper};
 use super::{Inbox, Kernel, State};
@@ -17,6 +18,11 @@ use crate::time::Moment;
 
 /// Something that may run user code, and so waits until the locks are released.
 pub(crate) type Errand = Box<dyn FnOnce(&Arc<Kernel>) + Send>;
+
+/// Runs errands that have others behind them, and so may not wait for the pool to be done.
+pub(crate) fn run_errands(kernel: &Arc<Kernel>, errands: impl Iterator<Item = Errand>) {
+    errands.for_each(|errand| Scope::enter(kernel, None, |_| errand(kernel)));
+}
 
 /// Both locks. Dropping this rebalances the pool, unlocks it, wakes threads and runs errands.
 pub(crate) struct Locked<'a> {
@@ -102,7 +108,9 @@ impl<'a> Locked<'a> {
         if need.key.as_ref().is_some_and(|key| self.layers.keys.is_busy(key)) {
             return self.counts().admit_behind_key(&self.config);
         }
-        self.counts().admit(&self.config, need.may_spawn && !self.paused)
+        // With no worker left, nothing else would ever make room.
+        let may_spawn = need.may_spawn || self.crew.size == 0;
+        self.counts().admit(&self.config, may_spawn && !self.paused)
     }
 
     /// Makes an accepted task runnable, as `Queued` or `Due`.
@@ -122,6 +130,10 @@ impl<'a> Locked<'a> {
     pub(crate) fn start_out_of_turn(&mut self, claim: &super::Claim) {
         let phase = claim.advance(Phase::Running);
         self.queue().leave_dead_entry(phase);
+        // Its entry would come back to life when it is next due.
+        if claim.is_periodic() {
+            self.queue().sweep();
+        }
     }
 
     /// Calls `visit` with every entry of the queue.
@@ -259,6 +271,9 @@ impl Drop for Aftermath<'_> {
     fn drop(&mut self) {
         self.call.iter().chain(&self.calls).for_each(|worker| worker.parker().unpark());
         self.wakes.iter().for_each(|parker| parker.unpark());
-        self.errands.drain(..).for_each(|errand| errand(self.kernel));
+        if let Some(last) = self.errands.pop() {
+            run_errands(self.kernel, self.errands.drain(..));
+            last(self.kernel);
+        }
     }
 }

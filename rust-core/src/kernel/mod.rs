@@ -21,7 +21,7 @@ use std::sync::Arc;
 pub use claim::{Claim, Milestone};
 pub(crate) use claim::{Phase, Waiter};
 pub use lifecycle::State;
-pub(crate) use locked::{Errand, Locked};
+pub(crate) use locked::{Errand, Locked, run_errands};
 pub use run::Settled;
 pub(crate) use run::{attempt, finish, info_of};
 pub(crate) use scope::Scope;

@@ -219,7 +219,7 @@ impl Queue<'_> {
     }
 
     #[cold]
-    fn sweep(&mut self) {
+    pub(super) fn sweep(&mut self) {
         let litter = &mut *self.litter;
         let mut sweep = |lane: &mut VecDeque<Task>| {
             let (dead, live): (Vec<_>, Vec<_>) = lane.drain(..).partition(Task::is_dead);

@@ -67,12 +67,12 @@ pub(crate) fn info_of(task: &(impl HostTask + ?Sized)) -> TaskInfo<'_> {
 #[inline]
 pub(super) fn run_plain<W: Work>(mut work: W, scope: &Scope<'_>) {
     let hooks = &scope.kernel.hooks;
-    let result = hooks
-        .before(|| TaskInfo { name: None, tag: 0, work: &work })
+    let result = scope
+        .before_task(|| TaskInfo { name: None, tag: 0, work: &work })
         .and_then(|()| Failure::catch(|| work.run().map(drop)));
     scope.stop_timing(|| None);
     let (outcome, failure) = (Outcome::of(&result), result.err());
-    hooks.after(|| TaskInfo { name: None, tag: 0, work: &work }, outcome, failure.as_ref());
+    scope.after_task(|| TaskInfo { name: None, tag: 0, work: &work }, outcome, failure.as_ref());
     if let Some(failure) = failure {
         hooks.report(None, IncidentKind::Task(TaskError::Failed(failure)));
     }
@@ -97,7 +97,7 @@ pub(super) fn run_hosted<H: HostTask + Clone>(task: &H, scope: &Scope<'_>) {
     let closed_here = claim.close(Phase::Running, Outcome::of(&result), false);
     let outcome = claim.fixed_outcome();
     let failure = result.as_ref().err().filter(|_| closed_here);
-    scope.kernel.hooks.after(|| info_of(task), outcome, failure);
+    scope.after_task(|| info_of(task), outcome, failure);
     finish(task, scope, closed_here, result.err());
 }
 
@@ -105,7 +105,7 @@ pub(super) fn run_hosted<H: HostTask + Clone>(task: &H, scope: &Scope<'_>) {
 #[inline]
 pub(crate) fn attempt(task: &impl HostTask, scope: &Scope<'_>) -> Result<(), Failure> {
     let result = scope.running(task.claim(), || {
-        scope.kernel.hooks.before(|| info_of(task))?;
+        scope.before_task(|| info_of(task))?;
         Failure::catch(|| task.run())
     });
     let described = || Failure::catch(|| Ok(task.describe())).ok()?;
@@ -126,7 +126,10 @@ pub(crate) fn finish(
         return; // The task forked, and this is the child.
     }
     let outcome = claim.fixed_outcome();
-    let release = || task.release(outcome, failure.filter(|_| closed_here));
+    let (failure, thrown_away) =
+        if outcome == Outcome::Failed { (failure, None) } else { (None, failure) };
+    kernel.hooks.attempt("task's destructor", || drop(thrown_away));
+    let release = || task.release(outcome, failure);
     kernel.hooks.attempt("task's destructor", release);
     if claim.is_layered() {
         layers::leave(claim, scope.frees_worker());

@@ -7,6 +7,8 @@ use std::sync::Arc;
 use super::Kernel;
 use super::claim::Claim;
 use super::crew::Worker;
+use crate::error::Failure;
+use crate::hooks::TaskInfo;
 use crate::metrics::{Stamp, Stopwatch};
 use crate::outcome::Outcome;
 use crate::sync::atomic::Ordering;
@@ -24,6 +26,8 @@ pub(crate) struct Scope<'a> {
     pub(super) worker: Option<&'a Worker>,
     /// The running task's claim, or null. It outlives the time for which it is set.
     claim: Cell<*const Claim>,
+    /// Off for a task that its submitter runs, as in Java.
+    calls_hooks: Cell<bool>,
     pub(super) stopwatch: Stopwatch,
     outer: Option<&'a Scope<'a>>,
 }
@@ -45,7 +49,8 @@ impl Scope<'_> {
     ) -> R {
         Self::with_current(|outer| {
             let (claim, stopwatch) = (Cell::new(ptr::null()), Stopwatch::default());
-            let scope = Scope { kernel, worker, claim, stopwatch, outer };
+            let scope =
+                Scope { kernel, worker, claim, calls_hooks: Cell::new(true), stopwatch, outer };
             let previous = CURRENT.with(|current| current.replace(ptr::from_ref(&scope).cast()));
             let _restore = Restore(|| CURRENT.with(|current| current.set(previous)));
             code(&scope)
@@ -81,6 +86,36 @@ impl Scope<'_> {
     /// Keeps a thread from waiting for itself, should a host run user code under its mark.
     pub(super) fn lower_own_mark() {
         Self::with_current(|scope| scope.and_then(|scope| scope.worker).map(Worker::lower_mark));
+    }
+
+    pub(super) fn without_hooks(&self) -> &Self {
+        self.calls_hooks.set(false);
+        self
+    }
+
+    /// A failure here is the task's failure.
+    #[inline]
+    pub(super) fn before_task<'t>(
+        &self,
+        task: impl FnOnce() -> TaskInfo<'t>,
+    ) -> Result<(), Failure> {
+        match &self.kernel.hooks.before_task {
+            Some(hook) if self.calls_hooks.get() => Failure::catch(|| hook(task())),
+            _ => Ok(()),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn after_task<'t>(
+        &self,
+        task: impl FnOnce() -> TaskInfo<'t>,
+        outcome: Outcome,
+        failure: Option<&Failure>,
+    ) {
+        let hooks = &self.kernel.hooks;
+        if let Some(hook) = hooks.after_task.as_ref().filter(|_| self.calls_hooks.get()) {
+            hooks.attempt("after_task hook", || hook(task(), outcome, failure));
+        }
     }
 
     /// Makes `claim` the source of the interruption token while `code` runs.

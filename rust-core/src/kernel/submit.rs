@@ -132,6 +132,7 @@ impl Kernel {
             spawn_error: None,
             verdict: options.rejection,
             has_outwaited_marks: false,
+            has_started_worker: false,
             block_until: None,
         };
         offer.decide(task).inspect_err(|refused| layers::abandon(&refused.work))
@@ -194,6 +195,7 @@ struct Offer<'a> {
     /// The task's own policy, or the one that the callback picked for it.
     verdict: Option<Policy>,
     has_outwaited_marks: bool,
+    has_started_worker: bool,
     block_until: Option<Moment>,
 }
 
@@ -262,9 +264,12 @@ impl<'a> Offer<'a> {
 
     fn spawn(&mut self, mut pool: Locked<'_>, task: Task) -> Step {
         // A key cannot be taken for a start that may fail, so such a task goes by way of the queue.
-        if self.need.key.is_some() && pool.counts().runnable < pool.counts().available {
-            return self.place(&mut pool, task);
+        if self.has_started_worker && pool.counts().admit(&pool.config, false) == Action::Enqueue {
+            let step = self.place(&mut pool, task);
+            pool.grow(); // In case that worker has already retired.
+            return step;
         }
+        self.has_started_worker = self.need.key.is_some();
         let (error, task) = if self.need.key.is_some() {
             match pool.start_idle_worker() {
                 Ok(()) => return Step::Again(task),
@@ -350,7 +355,7 @@ impl<'a> Offer<'a> {
             claim.advance(Phase::Running);
         }
         drop(pool);
-        Scope::enter(self.kernel, None, |scope| task.run(scope));
+        Scope::enter(self.kernel, None, |scope| task.run(scope.without_hooks()));
         self.kernel.release_reservation();
         Step::Accepted
     }
@@ -380,6 +385,7 @@ impl<'a> Offer<'a> {
         } else if queue_is_long {
             self.kernel.parking.stand_back(REFILL_PAUSE);
         }
+        (self.need.may_spawn, self.spawn_error) = (true, None);
         match result {
             Err(WaitError::Aborted) => Err(refused(task, Refusal::Aborted)),
             _ => Ok(Step::Again(task)),

@@ -11,7 +11,7 @@ use crate::error::{Refusal, TaskError};
 use crate::hooks::IncidentKind;
 use crate::layers;
 use crate::outcome::{DropReason, Outcome};
-use crate::unstarted::{TaskKind, Unstarted};
+use crate::unstarted::Unstarted;
 use crate::work::Work;
 
 impl Locked<'_> {
@@ -54,7 +54,7 @@ impl Locked<'_> {
     pub(crate) fn end_taken(&mut self, tasks: Vec<Task>, outcome: Outcome) {
         if !tasks.is_empty() {
             self.close_taken(&tasks, outcome);
-            self.later(move |kernel| tasks.into_iter().for_each(|task| kernel.end(task, outcome)));
+            self.later(move |kernel| kernel.end_all(tasks, outcome));
         }
     }
 
@@ -78,7 +78,14 @@ impl Locked<'_> {
 impl Kernel {
     pub(crate) fn cancel(self: &Arc<Self>, task: &impl HostTask, interrupt: bool) -> bool {
         let claim = task.claim();
-        if self.is_inherited() || claim.phase() == Phase::Closed {
+        if self.is_inherited() {
+            return false;
+        }
+        if claim.phase() == Phase::Closed {
+            // A cancel without interrupt lets a periodic task's last run go on.
+            if interrupt && claim.is_periodic() && claim.interrupt_last_run() {
+                self.lock().announce(super::Event::Stop);
+            }
             return false;
         }
         let mut pool = self.lock();
@@ -107,105 +114,59 @@ impl Kernel {
         count
     }
 
-    /// Ends a closed task that never started, and gives back its reservation.
-    fn end(self: &Arc<Self>, task: Task, outcome: Outcome) {
-        if let View::Hosted(hosted) = task.view() {
-            conclude(hosted, None);
-            return self.hooks.attempt("task's destructor", || drop(task));
-        }
-        Scope::enter(self, None, |_| {
-            if let Some(error) = TaskError::from_outcome(outcome, None)
-                && outcome.is_unwanted()
-            {
-                self.hooks.report(None, IncidentKind::Task(error));
+    /// Ends closed tasks that never started, and gives back their reservations. All settle before
+    /// any callback runs, since a callback may wait for another of them, or for termination.
+    fn end_all(self: &Arc<Self>, tasks: Vec<Task>, outcome: Outcome) {
+        let end = |task: Task| match task.view() {
+            View::Hosted(hosted) => {
+                release(hosted);
+                Some((leave_unstarted(hosted, None), task))
             }
-            self.hooks.attempt("task's destructor", || task.into_unstarted().release(outcome));
-        });
-        self.release_reservation();
-    }
-
-    /// As [`Self::end`], but the work survives.
-    pub(super) fn hand_back(self: &Arc<Self>, task: Task) -> Unstarted {
-        let Some(hosted) = task.share() else {
-            self.release_reservation();
-            return task.into_unstarted();
+            View::Plain(_) => {
+                Scope::enter(self, None, |_| self.release_plain(task, outcome));
+                self.release_reservation();
+                None
+            }
         };
-        let (claim, mut work) = (hosted.claim(), task.into_unstarted());
-        work.name = claim.shared_name().cloned();
-        work.tag = claim.tag();
-        work.kind = match claim.due() {
-            Some(_) if claim.is_periodic() => TaskKind::Periodic,
-            Some(_) => TaskKind::Delayed,
-            None => TaskKind::Immediate,
+        let ended: Vec<_> = tasks.into_iter().filter_map(end).collect();
+        self.publish_all(ended);
+    }
+
+    fn release_plain(&self, task: Task, outcome: Outcome) {
+        if let Some(error) = TaskError::from_outcome(outcome, None)
+            && outcome.is_unwanted()
+        {
+            self.hooks.report(None, IncidentKind::Task(error));
+        }
+        self.hooks.attempt("task's destructor", || task.into_unstarted().release(outcome));
+    }
+
+    /// As [`Self::end_all`], but the work survives.
+    pub(super) fn hand_back_all(self: &Arc<Self>, tasks: Vec<Task>) -> Vec<Unstarted> {
+        let mut ended = Vec::new();
+        let hand_back = |task: Task| {
+            let View::Hosted(hosted) = task.view() else {
+                self.release_reservation();
+                return task.into_unstarted();
+            };
+            let work = hosted.hand_back().labelled(hosted.claim());
+            ended.push((leave_unstarted(hosted, None), task));
+            work
         };
-        debug_assert_eq!(claim.fixed_outcome(), Outcome::Dropped(DropReason::HandedBack));
-        leave_unstarted(&hosted, None);
-        work
+        let works = tasks.into_iter().map(hand_back).collect();
+        self.publish_all(ended);
+        works
     }
 
-    pub(super) fn release_reservation(self: &Arc<Self>) {
-        if self.is_inherited() {
-            return;
-        }
-        let mut inbox = self.inbox();
-        inbox.reservations -= 1;
-        let awaited = inbox.state != State::Running || inbox.observers.any(super::Event::Idle);
-        if awaited && inbox.reservations == 0 {
-            drop(inbox);
-            drop(self.lock());
+    fn publish_all(&self, ended: Vec<(Announced, Task)>) {
+        for (announced, task) in ended {
+            if let View::Hosted(hosted) = task.view() {
+                announced.publish(hosted);
+            }
+            self.hooks.attempt("task's destructor", || drop(task));
         }
     }
-}
 
-/// A task that has settled ahead of its release, and whose callbacks are yet to run.
-pub(crate) struct Announced {
-    settled: Settled<'static>,
-    waiters: Vec<Waiter>,
-}
-
-/// Settles a closed task and wakes the threads that wait for it. Runs no user code.
-pub(crate) fn announce(task: &impl HostTask) -> Announced {
-    let settled = Settled { reached: task.claim().reach(true, false), finisher: None };
-    Announced { waiters: settled.wake_threads(task.claim()), settled }
-}
-
-impl Announced {
-    /// The rest of ending a task that was cut short, whose runner releases it.
-    pub(crate) fn publish_interrupted(self, task: &impl HostTask) {
-        task.claim().kernel.release_reservation();
-        self.settled.publish(task, self.waiters);
-    }
-}
-
-/// Releases a withdrawn task, settles it unless it was announced, and gives back its reservation.
-pub(crate) fn conclude(task: &(impl HostTask + ?Sized), announced: Option<Announced>) {
-    let (claim, kernel) = (task.claim(), &task.claim().kernel);
-    let release = || task.release(claim.fixed_outcome(), None);
-    Scope::enter(kernel, None, |_| kernel.hooks.attempt("task's destructor", release));
-    leave_unstarted(task, announced);
-}
-
-fn leave_unstarted(task: &(impl HostTask + ?Sized), announced: Option<Announced>) {
-    let claim = task.claim();
-    if claim.is_layered() {
-        layers::leave(claim, false);
-    }
-    let settled = Settled { reached: claim.reach(announced.is_none(), true), finisher: None };
-    let mut waiters = settled.wake_threads(claim);
-    let settled = match announced {
-        Some(mut early) => {
-            early.waiters.append(&mut waiters);
-            waiters = early.waiters;
-            early.settled
-        }
-        None => settled,
-    };
-    // Callbacks are free to wait for termination, so they must not hold it up.
-    claim.kernel.release_reservation();
-    settled.publish(task, waiters);
-}
-
-impl Kernel {
     /// Cancels a task that was never offered, so that its future settles. It is in no counter.
     pub(crate) fn cancel_unoffered(self: &Arc<Self>, task: &impl HostTask) {
         if !self.is_inherited() && task.claim().close(Phase::New, Outcome::Cancelled, false) {
@@ -228,7 +189,76 @@ impl Kernel {
             claim.close(Phase::New, outcome, false);
         }
         self.inbox().reservations += 1;
-        self.end(task, outcome);
+        self.end_all(vec![task], outcome);
         Ok(())
     }
+
+    pub(super) fn release_reservation(self: &Arc<Self>) {
+        if self.is_inherited() {
+            return;
+        }
+        let mut inbox = self.inbox();
+        inbox.reservations -= 1;
+        let awaited = inbox.state != State::Running || inbox.observers.any(super::Event::Idle);
+        if awaited && inbox.reservations == 0 {
+            drop(inbox);
+            drop(self.lock());
+        }
+    }
+}
+
+/// A task that has settled, and whose callbacks are yet to run.
+pub(crate) struct Announced {
+    settled: Settled<'static>,
+    waiters: Vec<Waiter>,
+}
+
+/// Settles a closed task ahead of its release, and wakes the threads that wait for it.
+/// Runs no user code.
+pub(crate) fn announce(task: &impl HostTask) -> Announced {
+    Announced::reach(task.claim(), true, false)
+}
+
+impl Announced {
+    fn reach(claim: &Claim, settled: bool, left: bool) -> Self {
+        let settled = Settled { reached: claim.reach(settled, left), finisher: None };
+        Self { waiters: settled.wake_threads(claim), settled }
+    }
+
+    /// The rest of ending a task that was cut short, whose runner releases it.
+    pub(crate) fn publish_interrupted(self, task: &impl HostTask) {
+        task.claim().kernel.release_reservation();
+        self.publish(task);
+    }
+
+    fn publish(self, task: &(impl HostTask + ?Sized)) {
+        self.settled.publish(task, self.waiters);
+    }
+}
+
+/// Releases a withdrawn task, settles it unless it was announced, and gives back its reservation.
+pub(crate) fn conclude(task: &impl HostTask, announced: Option<Announced>) {
+    release(task);
+    leave_unstarted(task, announced).publish(task);
+}
+
+fn release(task: &(impl HostTask + ?Sized)) {
+    let (claim, kernel) = (task.claim(), &task.claim().kernel);
+    let release = || task.release(claim.fixed_outcome(), None);
+    Scope::enter(kernel, None, |_| kernel.hooks.attempt("task's destructor", release));
+}
+
+/// Callbacks are free to wait for termination, so the reservation goes before they run.
+fn leave_unstarted(task: &(impl HostTask + ?Sized), earlier: Option<Announced>) -> Announced {
+    let claim = task.claim();
+    if claim.is_layered() {
+        layers::leave(claim, false);
+    }
+    let mut announced = Announced::reach(claim, earlier.is_none(), true);
+    if let Some(mut earlier) = earlier {
+        earlier.waiters.append(&mut announced.waiters);
+        announced = earlier;
+    }
+    claim.kernel.release_reservation();
+    announced
 }

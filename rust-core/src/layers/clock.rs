@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{io, mem};
 
-use crate::kernel::{Errand, Inbox, Kernel, Locked, State};
+use crate::kernel::{Errand, Inbox, Kernel, Locked, State, run_errands};
 use crate::os;
 use crate::park::Parker;
 use crate::time::Moment;
@@ -142,7 +142,7 @@ fn send_to_courier(kernel: &Arc<Kernel>, mut errands: Vec<Errand>) {
     match courier {
         Some(courier) => courier.unpark(),
         // With no thread to be had, late timers are better than futures that never complete.
-        None => errands.into_iter().for_each(|errand| errand(kernel)),
+        None => run_errands(kernel, errands.into_iter()),
     }
 }
 
@@ -157,6 +157,6 @@ fn deliver(kernel: &Arc<Kernel>, parker: &Parker) {
         }
         drop(inbox);
         lingered = errands.is_empty() && !parker.park(Moment::now().plus(LINGER));
-        errands.into_iter().for_each(|errand| errand(kernel));
+        run_errands(kernel, errands.into_iter());
     }
 }

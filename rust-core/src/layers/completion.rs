@@ -1,6 +1,6 @@
 //! A queue that yields tasks in the order that they end.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use once_cell::race::OnceBox;
 
+use super::nested::{self, Awaited};
 use crate::error::WaitError;
 use crate::future::Future;
-use crate::kernel::{Claim, Kernel, Milestone};
+use crate::kernel::{Claim, HostTask, Kernel, Milestone, SharedTask, Waiter};
 use crate::os::PollFlag;
 use crate::park::Parker;
 use crate::pool::ThreadPool;
@@ -42,13 +43,16 @@ struct State<I> {
     /// Added, and not yet taken.
     outstanding: usize,
     takers: Vec<Arc<Parker>>,
+    /// Unfinished tasks that a worker of their own pool added, and so may have to run.
+    nested: BTreeMap<u64, SharedTask>,
+    last_id: u64,
 }
 
 impl<T: Send + 'static> CompletionQueue<Future<T>> {
     /// Takes the future, to give it back once it has settled. It may belong to any pool.
     pub fn add(&self, future: Future<T>) {
         let promise = future.promise().clone();
-        self.watch(promise.claim_ref(), Milestone::Settled, future);
+        self.watch_task(&promise, Milestone::Settled, future);
     }
 }
 
@@ -58,8 +62,14 @@ impl<I: Send + 'static> CompletionQueue<I> {
         Self::for_kernel(pool.kernel())
     }
 
+    /// As [`new`](Self::new), for the pool that a task belongs to.
+    pub fn for_claim(claim: &Claim) -> Self {
+        Self::for_kernel(&claim.kernel)
+    }
+
     pub(super) fn for_kernel(kernel: &Arc<Kernel>) -> Self {
-        let state = State { ready: VecDeque::new(), outstanding: 0, takers: Vec::new() };
+        let (ready, takers, nested) = Default::default();
+        let state = State { ready, outstanding: 0, takers, nested, last_id: 0 };
         Self(Arc::new(Shared {
             kernel: kernel.clone(),
             state: Lock::new(state),
@@ -67,18 +77,38 @@ impl<I: Send + 'static> CompletionQueue<I> {
         }))
     }
 
+    /// Yields `item` once the future's task reaches `milestone`.
+    pub fn watch_future<T: Send + 'static>(
+        &self,
+        future: &Future<T>,
+        milestone: Milestone,
+        item: I,
+    ) {
+        self.watch_task(future.promise(), milestone, item);
+    }
+
     /// For hosts: yields `item` once the task reaches `milestone`.
-    pub fn watch(&self, claim: &Claim, milestone: Milestone, item: I) {
-        if self.0.kernel.is_inherited() {
+    pub fn watch_task<H: HostTask + Clone>(&self, task: &H, milestone: Milestone, item: I) {
+        let (claim, kernel) = (task.claim(), &self.0.kernel);
+        let is_nested =
+            Arc::ptr_eq(&claim.kernel, kernel) && nested::is_nested(kernel, Moment::NEVER);
+        if kernel.is_inherited() {
             return;
         }
-        self.0.state.lock().outstanding += 1;
+        let nested = is_nested.then(|| SharedTask::new(task));
+        let mut state = self.0.state.lock();
+        state.outstanding += 1;
+        state.last_id += 1;
+        let id = state.last_id;
+        state.nested.extend(nested.map(|task| (id, task)));
+        drop(state);
         let queue = Arc::downgrade(&self.0);
-        claim.on(milestone, move |_| {
+        let deliver = move |_| {
             if let Some(queue) = queue.upgrade() {
-                queue.deliver(item);
+                queue.deliver(id, item);
             }
-        });
+        };
+        claim.watch(milestone, Waiter::Owned(Arc::downgrade(&self.0) as _, Box::new(deliver)));
     }
 
     /// How many were added and are yet to be taken, ready or not.
@@ -135,20 +165,39 @@ impl<I: Send + 'static> CompletionQueue<I> {
             let parker = Arc::<Parker>::default();
             state.takers.push(parker.clone());
             drop(state);
-            if let Err(error) = shared.kernel.parking.await_token(&parker, deadline) {
-                shared.state.lock().takers.retain(|other| !Arc::ptr_eq(other, &parker));
-                return Err(error);
+            let result = if nested::is_nested(&shared.kernel, deadline) {
+                nested::help_or_park(&shared.kernel, self.0.clone(), &parker)
+            } else {
+                shared.kernel.parking.await_token(&parker, deadline)
+            };
+            if shared.kernel.is_inherited() {
+                return Err(WaitError::Forked);
             }
+            shared.state.lock().takers.retain(|other| !Arc::ptr_eq(other, &parker));
+            result?;
         }
     }
 }
 
+impl<I: Send> Awaited for Shared<I> {
+    fn is_over(&self) -> bool {
+        let state = self.state.lock();
+        // With no taker listed, the waiter has been woken and has yet to look.
+        !state.ready.is_empty() || state.takers.is_empty()
+    }
+
+    fn find(&self, pick: &dyn Fn(&SharedTask) -> Option<SharedTask>) -> Option<SharedTask> {
+        self.state.lock().nested.values().find_map(pick)
+    }
+}
+
 impl<I> Shared<I> {
-    fn deliver(&self, item: I) {
+    fn deliver(&self, id: u64, item: I) {
         if self.kernel.is_inherited() {
             return;
         }
         let mut state = self.state.lock();
+        let _finished = state.nested.remove(&id);
         state.ready.push_back(item);
         if state.ready.len() == 1 {
             self.set_flag(true);

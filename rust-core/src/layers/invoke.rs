@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::completion::CompletionQueue;
 use super::nested;
 use crate::error::{ConfigError, Refusal, TaskError, WaitError};
-use crate::kernel::{HostTask, Kernel, Milestone, SharedTask, Task};
+use crate::kernel::{HostTask, Kernel, Milestone, Task};
 use crate::options::TaskOptions;
 use crate::outcome::Outcome;
 use crate::time::Moment;
@@ -82,11 +82,11 @@ impl<'a, H: HostTask + Clone> Group<'a, H> {
                 Err(_) if has_more && (self.accepted == 0 || !self.deadline.has_passed()) => {
                     self.submit_next()?;
                     let index = self.accepted - 1;
-                    ended.watch(self.tasks[index].claim(), Milestone::Settled, index);
+                    ended.watch_task(&self.tasks[index], Milestone::Settled, index);
                     continue;
                 }
                 Err(_) if has_more => Err(WaitError::TimedOut)?,
-                Err(_) => match self.await_next(&ended)? {
+                Err(_) => match ended.take_until(self.deadline, true)? {
                     Some(index) => index,
                     None => return Ok(None),
                 },
@@ -95,18 +95,6 @@ impl<'a, H: HostTask + Clone> Group<'a, H> {
                 return Ok(Some(index));
             }
         }
-    }
-
-    fn await_next(&self, ended: &CompletionQueue<usize>) -> Result<Option<usize>, WaitError> {
-        if nested::is_nested(self.kernel, self.deadline) {
-            let pending = self.tasks.iter().filter(|task| task.claim().outcome().is_none());
-            let pending: Arc<[_]> = pending.map(SharedTask::new).collect();
-            // With fewer pending than outstanding, one has settled and is about to be delivered.
-            if !pending.is_empty() && pending.len() == ended.outstanding() {
-                nested::wait_for_any(self.kernel, pending, Milestone::Settled)?;
-            }
-        }
-        ended.take_until(self.deadline, true)
     }
 }
 

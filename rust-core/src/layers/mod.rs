@@ -119,6 +119,7 @@ fn plan(
 pub(crate) fn abandon(task: &Task) {
     if let Some(claim) = task.claim().filter(|claim| claim.is_layered()) {
         leave(claim, false);
+        claim.clear_layers();
     }
 }
 

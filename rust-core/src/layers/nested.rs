@@ -15,12 +15,29 @@ use crate::time::Moment;
 /// How many tasks one thread runs inside each other's waits or submit calls, to spare its stack.
 pub const MAX_NESTING: usize = 256;
 
-/// A worker that waits, without a limit, for any of some tasks of its own pool.
+/// What a wait is for. These methods are called under the pool's locks.
+pub(super) trait Awaited: Send + Sync {
+    fn is_over(&self) -> bool;
+
+    /// The first thing that `pick` makes of the tasks that could end the wait.
+    fn find(&self, pick: &dyn Fn(&SharedTask) -> Option<SharedTask>) -> Option<SharedTask>;
+}
+
+impl Awaited for (SharedTask, Milestone) {
+    fn is_over(&self) -> bool {
+        self.0.claim().reached(self.1).is_some()
+    }
+
+    fn find(&self, pick: &dyn Fn(&SharedTask) -> Option<SharedTask>) -> Option<SharedTask> {
+        pick(&self.0)
+    }
+}
+
+/// A worker that waits, without a limit, for a task of its own pool.
 #[derive(Clone)]
 pub(super) struct Waiting {
     parker: Arc<Parker>,
-    targets: Arc<[SharedTask]>,
-    milestone: Milestone,
+    awaited: Arc<dyn Awaited>,
     /// Off once a thread has been refused.
     may_spawn: bool,
 }
@@ -57,8 +74,16 @@ fn wait_slowly<H: HostTask + Clone>(
         return Err(WaitError::TimedOut);
     }
     if is_nested(&claim.kernel, deadline) {
-        wait_for_any(&claim.kernel, [SharedTask::new(task)].into(), milestone)?;
-        return Ok(claim.fixed_outcome());
+        let (awaited, parker) = (Arc::new((SharedTask::new(task), milestone)), Arc::default());
+        claim.wake_at(milestone, &parker);
+        let mut result = Ok(());
+        while result.is_ok() && !awaited.is_over() {
+            result = help_or_park(&claim.kernel, awaited.clone(), &parker);
+        }
+        if result.is_err() && !claim.is_inherited() {
+            claim.forget(&parker);
+        }
+        return result.map(|()| claim.fixed_outcome());
     }
     claim.wait(milestone, deadline)
 }
@@ -67,56 +92,42 @@ pub(super) fn is_nested(kernel: &Kernel, deadline: Moment) -> bool {
     deadline == Moment::NEVER && Scope::is_worker_of(kernel)
 }
 
-pub(super) fn wait_for_any(
+/// Runs one awaited task if the pool is stalled, or else parks. Whatever ends the wait must unpark
+/// `parker`. The caller looks again when this returns.
+pub(super) fn help_or_park(
     kernel: &Arc<Kernel>,
-    targets: Arc<[SharedTask]>,
-    milestone: Milestone,
+    awaited: Arc<dyn Awaited>,
+    parker: &Arc<Parker>,
 ) -> Result<(), WaitError> {
-    let mut me = Waiting { parker: Arc::default(), targets, milestone, may_spawn: true };
-    me.targets.iter().for_each(|target| target.claim().wake_at(milestone, &me.parker));
-    let result = me.wait(kernel);
-    if !kernel.is_inherited() {
-        me.targets.iter().for_each(|target| target.claim().forget(&me.parker));
-    }
-    result
-}
-
-impl Waiting {
-    fn is_over(&self) -> bool {
-        self.targets.iter().any(|target| target.claim().reached(self.milestone).is_some())
-    }
-
-    fn wait(&mut self, kernel: &Arc<Kernel>) -> Result<(), WaitError> {
-        while !self.is_over() {
-            if kernel.is_inherited() {
-                return Err(WaitError::Forked);
+    let mut me = Waiting { parker: parker.clone(), awaited, may_spawn: true };
+    while !me.awaited.is_over() {
+        if kernel.is_inherited() {
+            return Err(WaitError::Forked);
+        }
+        let mut pool = kernel.lock();
+        pool.layers.nested.push(me.clone());
+        let Some(remedy) = pool.is_stalled().then(|| pool.remedy_for(&me)).flatten() else {
+            drop(pool);
+            let result = kernel.parking.await_token(parker, Moment::NEVER);
+            kernel.inbox().layers.nested.retain(|other| !Arc::ptr_eq(&other.parker, parker));
+            return result;
+        };
+        pool.layers.nested.pop();
+        match remedy {
+            Remedy::Spawn => me.may_spawn = pool.start_idle_worker().is_ok(),
+            Remedy::Run(_) if Scope::depth_in(kernel) > MAX_NESTING => {
+                return Err(WaitError::TooDeep);
             }
-            let mut pool = kernel.lock();
-            pool.layers.nested.push(self.clone());
-            let Some(remedy) = pool.is_stalled().then(|| pool.remedy_for(self)).flatten() else {
+            Remedy::Run(task) => {
+                pool.start_out_of_turn(task.claim());
                 drop(pool);
-                let result = kernel.parking.await_token(&self.parker, Moment::NEVER);
-                let is_me = |other: &Self| Arc::ptr_eq(&other.parker, &self.parker);
-                kernel.inbox().layers.nested.retain(|other| !is_me(other));
-                result?;
-                continue;
-            };
-            pool.layers.nested.pop();
-            match remedy {
-                Remedy::Spawn => self.may_spawn = pool.start_idle_worker().is_ok(),
-                Remedy::Run(_) if Scope::depth_in(kernel) > MAX_NESTING => {
-                    return Err(WaitError::TooDeep);
-                }
-                Remedy::Run(task) => {
-                    pool.start_out_of_turn(task.claim());
-                    drop(pool);
-                    let entry = Task::hosted(task).stamped(Stamp::at(Moment::now()));
-                    Scope::enter(kernel, None, |scope| entry.run(scope));
-                }
+                let entry = Task::hosted(task).stamped(Stamp::at(Moment::now()));
+                Scope::enter(kernel, None, |scope| entry.run(scope));
+                break;
             }
         }
-        Ok(())
     }
+    Ok(())
 }
 
 impl Locked<'_> {
@@ -125,21 +136,21 @@ impl Locked<'_> {
         nested.len() >= self.crew.size
             && !self.paused
             && self.counts().runnable > 0
-            && !nested.iter().any(Waiting::is_over)
+            && !nested.iter().any(|waiting| waiting.awaited.is_over())
     }
 
     fn remedy_for(&self, waiting: &Waiting) -> Option<Remedy> {
         if waiting.may_spawn && self.crew.size < self.config.max_workers {
             return Some(Remedy::Spawn);
         }
-        let runnable = waiting.targets.iter().find_map(|target| {
+        let runnable = waiting.awaited.find(&|target| {
             let task = match target.claim().phase() {
                 Phase::Held => self.layers.keys.holder_before(target.claim())?,
                 _ => target,
             };
-            matches!(task.claim().phase(), Phase::Queued | Phase::Due).then_some(task)
+            matches!(task.claim().phase(), Phase::Queued | Phase::Due).then(|| task.clone())
         });
-        runnable.cloned().map(Remedy::Run)
+        runnable.map(Remedy::Run)
     }
 
     /// If every worker is waiting, wakes one that can do something about it.

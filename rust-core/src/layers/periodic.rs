@@ -102,13 +102,15 @@ pub(crate) fn run_periodic<H: HostTask + Clone>(task: &H, scope: &Scope<'_>) {
     if kernel.is_inherited() {
         return;
     }
-    let failure = result.err().filter(|_| !claim.is_interrupted());
+    let (failure, thrown_away) =
+        if claim.is_interrupted() { (None, result.err()) } else { (result.err(), None) };
+    kernel.hooks.attempt("task's destructor", || drop(thrown_away));
     let outcome = match &failure {
         Some(_) => Outcome::Failed,
         None if claim.is_interrupted() => claim.fixed_outcome(),
         None => Outcome::Succeeded,
     };
-    kernel.hooks.after(|| info_of(task), outcome, failure.as_ref());
+    scope.after_task(|| info_of(task), outcome, failure.as_ref());
     let stops = failure.is_some() && series.repeat.on_failure == OnFailure::Stop;
     if let Some(failure) = &failure {
         kernel.hooks.report(claim.name(), IncidentKind::Task(TaskError::Failed(failure.clone())));
@@ -131,5 +133,5 @@ pub(crate) fn run_periodic<H: HostTask + Clone>(task: &H, scope: &Scope<'_>) {
     drop(inbox);
     let end = if stops { Outcome::Failed } else { Outcome::Cancelled };
     let closed_here = claim.close(Phase::Running, end, false);
-    finish(task, scope, closed_here, failure.filter(|_| stops));
+    finish(task, scope, closed_here, failure);
 }
