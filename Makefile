@@ -29,4 +29,4 @@ clean:
 	rm -rf target build dist .tools
 
 include rust-core/rules.mk
-include $(wildcard ffi-c/rules.mk python/rules.mk bench/rules.mk)
+include $(wildcard ops/rules.mk ffi-c/rules.mk python/rules.mk bench/rules.mk)
