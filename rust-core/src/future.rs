@@ -98,6 +98,7 @@ impl<T: Send + 'static> Future<T> {
     #[inline]
     pub fn get(mut self) -> Result<T, TaskError> {
         let outcome = layers::wait(&self.0, Milestone::Settled, || Moment::NEVER)?;
+        self.0.prefetch_later_blocks();
         let value = self.take(outcome)?;
         // Nothing is left to dispose of, so the count of readers no longer matters.
         // SAFETY: the promise is moved out of a handle that is not dropped.
@@ -119,6 +120,11 @@ impl<T: Send + 'static> Future<T> {
     #[inline]
     pub fn wait(&self, timeout: impl Into<Option<Duration>>) -> Result<&T, TaskError> {
         self.read(layers::wait(&self.0, Milestone::Settled, || Moment::after(timeout.into()))?)
+    }
+
+    /// Waits until the task has an outcome. This does not count as reading a failure.
+    pub fn wait_done(&self, timeout: impl Into<Option<Duration>>) -> Result<Outcome, WaitError> {
+        layers::wait(&self.0, Milestone::Settled, || Moment::after(timeout.into()))
     }
 
     /// Waits until the body has left, or can no longer start, and its captures are released.

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use crate::error::{Refusal, SubmitError, WaitError};
 use crate::future::Future;
+use crate::hooks::HookResult;
 pub use crate::kernel::{Claim, HostTask, Milestone, Settled};
 use crate::kernel::{Kernel, Phase, Refused, Scope, Task};
 use crate::layers::{self, InvokeError, Schedule};
@@ -64,7 +65,7 @@ impl<'a> Port<'a> {
     /// Submits work, with a future.
     #[inline]
     pub fn submit<W: Work>(self, work: W) -> Result<Future<W::Output>, SubmitError<W>> {
-        let (task, future) = self.promise(work, Phase::Queued);
+        let (task, future) = self.promise(work);
         self.offer(task).map(|()| future).map_err(|refused| give_back(*refused))
     }
 
@@ -74,7 +75,7 @@ impl<'a> Port<'a> {
         schedule: Schedule,
         work: W,
     ) -> Result<Future<W::Output>, SubmitError<W>> {
-        let (task, future) = self.promise(work, Phase::Scheduled);
+        let (task, future) = self.promise(work);
         self.kernel
             .schedule(task, self.options, &schedule)
             .map(|()| future)
@@ -91,7 +92,7 @@ impl<'a> Port<'a> {
         self,
         works: impl IntoIterator<Item = W>,
     ) -> Batch<Future<W::Output>, W> {
-        let pairs = works.into_iter().map(|work| self.promise(work, Phase::Queued));
+        let pairs = works.into_iter().map(|work| self.promise(work));
         self.offer_batch(pairs.unzip(), take_work)
     }
 
@@ -122,7 +123,7 @@ impl<'a> Port<'a> {
     /// from this pool and has not been accepted before, and panic at any other.
     #[inline]
     pub fn new_claim(self) -> Claim {
-        Claim::new(self.kernel, Phase::New, self.options)
+        Claim::new(self.kernel.clone(), self.options)
     }
 
     /// Submits a host's own future. A refused one is untouched, and may be submitted again.
@@ -174,8 +175,8 @@ impl<'a> Port<'a> {
 
     /// After [`Refusal::WouldBlock`]: calls `callback` once, on any thread, when it is worth trying
     /// again. That may be at once.
-    pub fn on_room(self, callback: impl FnOnce() + Send + 'static) {
-        self.kernel.on_room(self.options, Box::new(callback));
+    pub fn on_room<R: HookResult>(self, callback: impl FnOnce() -> R + Send + 'static) {
+        self.kernel.on_room(self.options, Box::new(|| callback().into_result()));
     }
 
     #[inline]
@@ -194,8 +195,8 @@ impl<'a> Port<'a> {
     }
 
     #[inline]
-    fn promise<W: Work>(self, work: W, phase: Phase) -> (Task, Future<W::Output>) {
-        let (task, reader) = Promise::pair(self.kernel, work, phase, self.options);
+    fn promise<W: Work>(self, work: W) -> (Task, Future<W::Output>) {
+        let (task, reader) = Promise::pair(self.kernel, work, self.options);
         (Task::hosted(task), Future::new(reader))
     }
 
@@ -203,8 +204,7 @@ impl<'a> Port<'a> {
         self,
         works: impl IntoIterator<Item = W>,
     ) -> (Vec<Promise<T>>, Vec<Future<T>>) {
-        let pairs =
-            works.into_iter().map(|w| Promise::pair(self.kernel, w, Phase::New, self.options));
+        let pairs = works.into_iter().map(|w| Promise::pair(self.kernel, w, self.options));
         pairs.map(|(task, reader)| (task, Future::new(reader))).unzip()
     }
 
@@ -255,6 +255,12 @@ pub fn wait<H: HostTask + Clone>(
 /// As [`Future::cancel`], or with `interrupt` as [`Future::interrupt`].
 pub fn cancel(task: &impl HostTask, interrupt: bool) -> bool {
     task.claim().kernel.cancel(task, interrupt)
+}
+
+/// Does what dropping the pool's last handle does, but leaves the handle for the draining tasks to use.
+/// Dropping it later does not wait.
+pub fn release(pool: &ThreadPool) {
+    pool.release();
 }
 
 /// Does what dropping the pool's last handle does, without the wait: shuts down, and drops and reports

@@ -27,6 +27,7 @@
 #![warn(missing_docs)]
 #![cfg_attr(loom, allow(dead_code))]
 
+mod arena;
 mod builder;
 mod error;
 mod future;

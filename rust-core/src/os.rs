@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd};
 use std::os::unix::thread::JoinHandleExt;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 use std::thread::JoinHandle;
 use std::time::{Duration, SystemTime};
 use std::{mem, ptr};
@@ -177,6 +177,22 @@ impl Drop for Joinable {
         // SAFETY: as in `join`.
         unsafe { libc::pthread_detach(self.0) };
     }
+}
+
+/// Sleeps for at most `limit` (under a second) if `word` holds `value`. May wake for no reason.
+pub(crate) fn sleep_while(word: &AtomicU32, value: u32, limit: Duration) {
+    let limit = libc::timespec { tv_sec: 0, tv_nsec: limit.subsec_nanos() as _ };
+    let operation = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
+    // SAFETY: the call only reads `word` and `limit`.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), operation, value, &raw const limit) };
+}
+
+/// Wakes one of the threads that are in [`sleep_while`] on `word`.
+#[cold]
+pub(crate) fn wake_one(word: &AtomicU32) {
+    let operation = libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG;
+    // SAFETY: the call uses the address only as a key.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), operation, 1) };
 }
 
 /// A flag that `poll` can wait for: its descriptor is readable while it is raised.

@@ -222,6 +222,10 @@ impl ThreadPool {
         self.state() == State::Terminated
     }
 
+    pub(crate) fn release(&self) {
+        self.owner.release();
+    }
+
     pub(crate) fn abandon(&self) {
         self.owner.waits.store(false, Ordering::Relaxed);
         if let Some(kernel) = self.live() {
@@ -230,18 +234,25 @@ impl ThreadPool {
     }
 }
 
-impl Drop for Owner {
-    fn drop(&mut self) {
+impl Owner {
+    fn release(&self) {
         let kernel = &self.kernel;
         if kernel.is_inherited() {
             // Its state may have been caught mid-change, and its threads are not ours to detach.
             return std::mem::forget(kernel.clone());
         }
         kernel.shutdown_without_timers();
-        let waits = *self.waits.get_mut() || kernel.state() == State::Terminated;
+        let waits =
+            self.waits.swap(false, Ordering::Relaxed) || kernel.state() == State::Terminated;
         if waits && Scope::depth_in(kernel) == 0 {
             let _ = kernel.await_termination(Moment::NEVER);
         }
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.release();
     }
 }
 

@@ -1,4 +1,4 @@
-//! The one allocation behind a [`Future`](crate::Future): claim, result and work.
+//! The one block of memory behind a [`Future`](crate::Future): claim, result and work.
 //!
 //! Two cells hold the work and the result. The claim says who may touch them:
 //!
@@ -8,16 +8,21 @@
 //!   failure, the readers then share it, and the last of them (or the settler, if there is none) frees
 //!   it. With any other outcome the readers never look at it.
 
+use std::alloc::Layout;
 use std::any::Any;
 use std::cell::UnsafeCell;
+use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::{mem, ptr};
 
+use crate::arena::{self, Allocation};
 use crate::error::Failure;
-use crate::kernel::{Claim, HostTask, Kernel, Phase, Settled};
+use crate::kernel::{Claim, HostTask, Kernel, Settled};
 use crate::options::TaskOptions;
+use crate::os;
 use crate::outcome::Outcome;
-use crate::sync::atomic::{AtomicUsize, Ordering};
+use crate::sync::atomic::{AtomicU32, Ordering};
 use crate::unstarted::Unstarted;
 use crate::work::Work;
 
@@ -49,9 +54,13 @@ impl<W: Work> Slot<W::Output> for Option<W> {
     }
 }
 
+#[repr(C)]
 struct Header<T> {
-    claim: Claim,
-    references: AtomicUsize,
+    /// Its reference to the pool is borrowed from the block's chunk, and must not be dropped.
+    claim: ManuallyDrop<Claim>,
+    references: AtomicU32,
+    /// Of the block, in its [`arena`] chunk.
+    offset: u32,
     /// Restores the whole block's type, so that a reference to it can be one word.
     widen: fn(*mut Header<T>) -> *mut Block<T, dyn Slot<T>>,
     result: UnsafeCell<Option<Result<T, Failure>>>,
@@ -73,23 +82,27 @@ unsafe impl<T: Send> Send for Promise<T> {}
 unsafe impl<T: Send> Sync for Promise<T> {}
 
 impl<T: Send + 'static> Promise<T> {
-    /// The pool's reference and the one reader's. Starting in the `phase` that the task is most
-    /// likely to be accepted in saves an atomic write.
+    /// The pool's reference and the one reader's.
     #[inline]
     pub(crate) fn pair<W: Work<Output = T>>(
         kernel: &Arc<Kernel>,
         work: W,
-        phase: Phase,
         options: &TaskOptions,
     ) -> (Self, Self) {
+        let Allocation { block, offset } =
+            arena::allocate(kernel, Layout::new::<Block<T, Option<W>>>());
+        // SAFETY: the chunk keeps the pool alive for longer than this copy, which is never dropped.
+        let claim = ManuallyDrop::new(Claim::new(unsafe { ptr::read(kernel) }, options));
         let header = Header {
-            claim: Claim::new(kernel, phase, options),
-            references: AtomicUsize::new(2),
+            claim,
+            references: AtomicU32::new(2),
+            offset,
             widen: |header| header.cast::<Block<T, Option<W>>>(),
             result: UnsafeCell::new(None),
         };
-        let block = Box::new(Block { header, slot: UnsafeCell::new(Some(work)) });
-        let header = NonNull::from(Box::leak(block)).cast();
+        // SAFETY: the memory is new, and has this type's layout.
+        unsafe { block.cast().write(Block { header, slot: UnsafeCell::new(Some(work)) }) };
+        let header = block.cast();
         (Self(header), Self(header))
     }
 
@@ -99,7 +112,7 @@ impl<T: Send + 'static> Promise<T> {
         work: W,
         options: &TaskOptions,
     ) -> Self {
-        let (promise, _) = Self::pair(kernel, work, Phase::New, options);
+        let (promise, _) = Self::pair(kernel, work, options);
         promise.claim().remove_reader();
         promise
     }
@@ -126,6 +139,13 @@ impl<T> Promise<T> {
     fn slot(&self) -> *mut dyn Slot<T> {
         // SAFETY: this reference keeps the block alive.
         unsafe { (*self.block()).slot.get() }
+    }
+
+    /// Futures tend to be read in the order that they were made, which is their order in memory.
+    #[inline]
+    pub(crate) fn prefetch_later_blocks(&self) {
+        let ahead = self.0.as_ptr().wrapping_byte_add(1024);
+        [ahead, ahead.wrapping_byte_add(64)].into_iter().for_each(|line| os::prefetch(line));
     }
 
     /// The result, if the task has settled with one. Only a reader or the settler may use it.
@@ -194,7 +214,9 @@ impl<T: Send + 'static> HostTask for Promise<T> {
 
 impl<T> Clone for Promise<T> {
     fn clone(&self) -> Self {
-        self.header().references.fetch_add(1, Ordering::Relaxed);
+        if self.header().references.fetch_add(1, Ordering::Relaxed) > u32::MAX / 2 {
+            std::process::abort(); // As `Arc` does: a wrapped count would free the block early.
+        }
         Self(self.0)
     }
 }
@@ -206,8 +228,32 @@ impl<T> Drop for Promise<T> {
         // The holder of the only reference need not pay for an atomic write to find that out.
         if references.load(Ordering::Acquire) == 1 || references.fetch_sub(1, Ordering::AcqRel) == 1
         {
-            // SAFETY: this was the last reference, and the block came from a `Box` of this type.
-            drop(unsafe { Box::from_raw(self.block()) });
+            // SAFETY: this was the last reference.
+            unsafe { self.destroy() }
+        }
+    }
+}
+
+impl<T> Promise<T> {
+    /// # Safety
+    /// No other reference may be left, and this one must not be used again.
+    #[inline]
+    unsafe fn destroy(&mut self) {
+        /// Frees the memory even if a destructor panics.
+        struct Memory(NonNull<u8>, u32);
+
+        impl Drop for Memory {
+            fn drop(&mut self) {
+                // SAFETY: these came from `arena::allocate`, and the block has been dropped.
+                unsafe { arena::free(Allocation { block: self.0, offset: self.1 }) }
+            }
+        }
+
+        let (block, _memory) = (self.block(), Memory(self.0.cast(), self.header().offset));
+        // SAFETY: the block is ours alone, and each part of it is dropped once.
+        unsafe {
+            mem::forget(ManuallyDrop::take(&mut (*block).header.claim).into_kernel());
+            block.drop_in_place();
         }
     }
 }

@@ -151,6 +151,11 @@ impl HandedBack {
         self.tasks.len()
     }
 
+    /// Keeps only the tasks that `keep` picks, and releases the rest. This is not reading them either.
+    pub fn retain(&mut self, keep: impl FnMut(&Unstarted) -> bool) {
+        self.tasks.retain(keep);
+    }
+
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
         self.tasks.is_empty()

@@ -1,4 +1,4 @@
-//! The one word that says who owns a task, and the list of those who wait for it.
+//! The state that says who owns a task, and the list of those who wait for it.
 
 use std::sync::{Arc, Weak};
 use std::task::Waker;
@@ -8,33 +8,37 @@ use once_cell::race::OnceBox;
 
 use super::Kernel;
 use crate::error::{TaskError, WaitError};
-use crate::hooks::IncidentKind;
+use crate::hooks::{HookResult, IncidentKind};
 use crate::layers::LayerState;
 use crate::options::TaskOptions;
 use crate::outcome::{Outcome, TaskState};
 use crate::park::Parker;
 use crate::spin;
-use crate::sync::atomic::{AtomicU64, Ordering};
+use crate::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering};
 use crate::sync::{Lock, MutexGuard};
 use crate::time::Moment;
 
-const PHASE: u64 = 0b111;
+// The stage: a byte that says who owns the task. While the task waits, only a holder of the lock that
+// guards its place may write it, and so needs no atomic read-modify-write.
+const PHASE: u8 = 0b111;
 const OUTCOME_SHIFT: u32 = 3;
-const OUTCOME: u64 = 0b1111 << OUTCOME_SHIFT;
+const OUTCOME: u8 = 0b1111 << OUTCOME_SHIFT;
+const INTERRUPTED: u8 = 1 << 7;
+
+// The word: what any thread may see and add to at any time.
 /// The outcome is visible, and the value or failure is in place.
-const SETTLED: u64 = 1 << 7;
+const SETTLED: u32 = 1 << 0;
 /// The body has left or can no longer start, and the captures are released.
-const LEFT: u64 = 1 << 8;
-const INTERRUPTED: u64 = 1 << 9;
+const LEFT: u32 = 1 << 1;
 /// The watcher list has been used, so whoever reaches a milestone must look at it.
-const WATCHED: u64 = 1 << 10;
+const WATCHED: u32 = 1 << 2;
 /// Somebody has been told of the failure.
-const READ: u64 = 1 << 11;
+const READ: u32 = 1 << 3;
 /// A layer has state in the extras, and wants to know when the body starts and leaves.
-const LAYERED: u64 = 1 << 12;
-const PERIODIC: u64 = 1 << 13;
-/// The upper half counts the handles that could still read the result.
-const ONE_READER: u64 = 1 << 32;
+const LAYERED: u32 = 1 << 4;
+const PERIODIC: u32 = 1 << 5;
+/// The upper bits count the handles that could still read the result.
+const ONE_READER: u32 = 1 << 6;
 
 /// Where a task is, which tells whoever withdraws it which count to lower.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,9 +60,9 @@ pub(crate) enum Phase {
 
 impl Phase {
     #[inline]
-    fn of(word: u64) -> Self {
+    fn of(stage: u8) -> Self {
         use Phase::*;
-        [New, Scheduled, Held, Queued, Due, Assigned, Running, Closed][(word & PHASE) as usize]
+        [New, Scheduled, Held, Queued, Due, Assigned, Running, Closed][(stage & PHASE) as usize]
     }
 
     #[inline]
@@ -78,7 +82,7 @@ pub enum Milestone {
 
 impl Milestone {
     #[inline]
-    fn is_in(self, word: u64) -> bool {
+    fn is_in(self, word: u32) -> bool {
         let bits = if self == Self::Left { SETTLED | LEFT } else { SETTLED };
         word & bits == bits
     }
@@ -87,7 +91,7 @@ impl Milestone {
 pub(crate) enum Waiter {
     Thread(Arc<Parker>),
     Async(Waker),
-    Callback(Box<dyn FnOnce(Outcome) + Send>),
+    Callback(Box<dyn FnOnce(Outcome) -> Result<(), crate::Failure> + Send>),
     /// A callback that is of no use once its owner is gone.
     Owned(Weak<dyn Send + Sync>, Box<dyn FnOnce(Outcome) + Send>),
 }
@@ -115,7 +119,8 @@ struct Extras {
 
 /// The pool's part of a future: its state, its waiters, and its right to the task's captures.
 pub struct Claim {
-    word: AtomicU64,
+    word: AtomicU32,
+    stage: AtomicU8,
     /// The bits of the moment when a timer is next due. Zero for other tasks.
     due: AtomicU64,
     pub(crate) kernel: Arc<Kernel>,
@@ -125,7 +130,7 @@ pub struct Claim {
 /// The word just after a milestone was reached.
 #[derive(Clone, Copy)]
 #[must_use = "watchers may need to be told"]
-pub(crate) struct Reached(u64);
+pub(crate) struct Reached(u32);
 
 impl Reached {
     #[inline]
@@ -137,19 +142,20 @@ impl Reached {
     pub(crate) fn has_readers(self) -> bool {
         self.0 >= ONE_READER
     }
+}
 
-    #[inline]
-    pub(crate) fn outcome(self) -> Outcome {
-        Outcome::ALL[((self.0 & OUTCOME) >> OUTCOME_SHIFT) as usize]
-    }
+#[inline]
+fn outcome_of(stage: u8) -> Outcome {
+    Outcome::ALL[usize::from((stage & OUTCOME) >> OUTCOME_SHIFT)]
 }
 
 impl Claim {
     /// The current state. A task that was never accepted reads as queued.
     pub fn state(&self) -> TaskState {
-        let word = self.load();
-        match Phase::of(word) {
-            _ if word & SETTLED != 0 => TaskState::Done(Reached(word).outcome()),
+        if let Some(outcome) = self.outcome() {
+            return TaskState::Done(outcome);
+        }
+        match self.phase() {
             Phase::Scheduled => TaskState::Scheduled,
             Phase::Running | Phase::Closed => TaskState::Running,
             _ => TaskState::Queued,
@@ -165,8 +171,7 @@ impl Claim {
     /// The outcome, once the task has reached `milestone`.
     #[inline]
     pub fn reached(&self, milestone: Milestone) -> Option<Outcome> {
-        let word = self.load();
-        milestone.is_in(word).then(|| Reached(word).outcome())
+        milestone.is_in(self.load()).then(|| self.fixed_outcome())
     }
 
     /// The task's name.
@@ -193,8 +198,12 @@ impl Claim {
 
     /// Calls `callback` once, on the thread that reaches `milestone`, or now if it is past.
     /// Callbacks run in the order that they were added, after blocked threads are woken.
-    pub fn on(&self, milestone: Milestone, callback: impl FnOnce(Outcome) + Send + 'static) {
-        self.watch(milestone, Waiter::Callback(Box::new(callback)));
+    pub fn on<R: HookResult>(
+        &self,
+        milestone: Milestone,
+        callback: impl FnOnce(Outcome) -> R + Send + 'static,
+    ) {
+        self.watch(milestone, Waiter::Callback(Box::new(|end| callback(end).into_result())));
     }
 
     /// Records that the task's failure was shown to somebody, and says whether that is news.
@@ -219,25 +228,25 @@ impl Claim {
 
 impl Claim {
     #[inline]
-    pub(crate) fn new(kernel: &Arc<Kernel>, phase: Phase, options: &TaskOptions) -> Self {
+    pub(crate) fn new(kernel: Arc<Kernel>, options: &TaskOptions) -> Self {
         let extras = if options.has_label() {
             let (name, tag) = (options.name.clone(), options.tag);
             OnceBox::with_value(Box::new(Extras { name, tag, ..Default::default() }))
         } else {
             OnceBox::new()
         };
-        let word = AtomicU64::new(phase as u64 | ONE_READER);
-        Self { word, due: AtomicU64::new(0), kernel: kernel.clone(), extras }
+        let (word, stage) = (AtomicU32::new(ONE_READER), AtomicU8::new(Phase::New as u8));
+        Self { word, stage, due: AtomicU64::new(0), kernel, extras }
     }
 
     #[inline]
-    fn load(&self) -> u64 {
+    pub(crate) fn into_kernel(self) -> Arc<Kernel> {
+        self.kernel
+    }
+
+    #[inline]
+    fn load(&self) -> u32 {
         self.word.load(Ordering::Acquire)
-    }
-
-    #[inline]
-    fn update(&self, change: impl FnMut(u64) -> Option<u64>) -> Option<u64> {
-        self.word.fetch_update(Ordering::AcqRel, Ordering::Acquire, change).ok()
     }
 
     fn extras(&self) -> &Extras {
@@ -251,38 +260,60 @@ impl Claim {
 
     #[inline]
     pub(crate) fn phase(&self) -> Phase {
-        Phase::of(self.load())
+        Phase::of(self.stage.load(Ordering::Acquire))
     }
 
-    /// Moves to `next` unless the outcome is fixed, and gives the phase that it was in.
+    /// Moves on a task that is new or waiting, for a caller that holds the lock on its place.
     #[inline]
-    pub(crate) fn advance(&self, next: Phase) -> Phase {
-        let open = |word| (Phase::of(word) != Phase::Closed).then_some(word & !PHASE | next as u64);
-        self.update(open).map_or(Phase::Closed, Phase::of)
+    pub(crate) fn advance(&self, next: Phase) {
+        debug_assert!(self.phase() == Phase::New || self.phase().is_waiting());
+        self.stage.store(next as u8, Ordering::Release);
     }
 
-    /// Fixes the outcome of a task that is in `phase`, and says whether it was.
+    /// Fixes the outcome of a task that is new or waiting. As for [`advance`](Self::advance).
     #[inline]
-    pub(crate) fn close(&self, phase: Phase, outcome: Outcome, interrupt: bool) -> bool {
-        let closed = Phase::Closed as u64
-            | (outcome.index() as u64) << OUTCOME_SHIFT
-            | if interrupt { INTERRUPTED } else { 0 };
-        self.update(|word| (Phase::of(word) == phase).then_some(word | closed)).is_some()
+    pub(crate) fn close_unstarted(&self, outcome: Outcome) {
+        self.stage.store(Self::closed(outcome), Ordering::Release);
+    }
+
+    /// Fixes the outcome of a running task, and says whether it was still open.
+    #[inline]
+    pub(crate) fn close_running(&self, outcome: Outcome, interrupt: bool) -> bool {
+        self.leave_running(Self::closed(outcome) | if interrupt { INTERRUPTED } else { 0 })
+    }
+
+    /// Makes a periodic task a timer again, and says whether it was still open.
+    pub(crate) fn reschedule(&self) -> bool {
+        self.leave_running(Phase::Scheduled as u8)
+    }
+
+    #[inline]
+    fn leave_running(&self, next: u8) -> bool {
+        let running = Phase::Running as u8;
+        self.stage.compare_exchange(running, next, Ordering::AcqRel, Ordering::Acquire).is_ok()
+    }
+
+    #[inline]
+    fn closed(outcome: Outcome) -> u8 {
+        Phase::Closed as u8 | (outcome.index() as u8) << OUTCOME_SHIFT
     }
 
     /// The outcome of a closed task, settled or not.
+    #[inline]
     pub(crate) fn fixed_outcome(&self) -> Outcome {
-        Reached(self.load()).outcome()
+        outcome_of(self.stage.load(Ordering::Acquire))
     }
 
     /// Raises the token of a cancelled task that has not left, and says whether there was one.
     pub(crate) fn interrupt_last_run(&self) -> bool {
-        let is_running = |word| word & LEFT == 0 && Reached(word).outcome() == Outcome::Cancelled;
-        self.update(|word| is_running(word).then_some(word | INTERRUPTED)).is_some()
+        let raise =
+            |stage| (outcome_of(stage) == Outcome::Cancelled).then_some(stage | INTERRUPTED);
+        self.load() & LEFT == 0
+            && self.stage.fetch_update(Ordering::AcqRel, Ordering::Acquire, raise).is_ok()
     }
 
     pub(crate) fn is_interrupted(&self) -> bool {
-        self.load() & INTERRUPTED != 0
+        self.stage.load(Ordering::Acquire) & INTERRUPTED != 0
     }
 
     #[inline]
@@ -293,7 +324,7 @@ impl Claim {
     }
 
     pub(crate) fn add_reader(&self) {
-        if self.word.fetch_add(ONE_READER, Ordering::Relaxed) > u64::MAX / 2 {
+        if self.word.fetch_add(ONE_READER, Ordering::Relaxed) > u32::MAX / 2 {
             std::process::abort(); // As `Arc` does: a wrapped count would free the result early.
         }
     }
@@ -382,7 +413,7 @@ impl Claim {
         let word = self.word.fetch_or(WATCHED, Ordering::AcqRel);
         if milestone.is_in(word) {
             drop(watchers);
-            return self.tell(waiter, Reached(word).outcome());
+            return self.tell(waiter, self.fixed_outcome());
         }
         let from =
             if matches!(waiter, Waiter::Async(_) | Waiter::Owned(..)) { 0 } else { watchers.len() };
@@ -411,10 +442,14 @@ impl Claim {
     }
 
     pub(crate) fn tell(&self, waiter: Waiter, outcome: Outcome) {
-        self.kernel.hooks.attempt("completion callback", || match waiter {
-            Waiter::Thread(parker) => parker.unpark(),
-            Waiter::Async(waker) => waker.wake(),
-            Waiter::Callback(callback) | Waiter::Owned(_, callback) => callback(outcome),
+        self.kernel.hooks.attempt("completion callback", || {
+            match waiter {
+                Waiter::Thread(parker) => parker.unpark(),
+                Waiter::Async(waker) => waker.wake(),
+                Waiter::Owned(_, callback) => callback(outcome),
+                Waiter::Callback(callback) => callback(outcome)?,
+            }
+            Ok(())
         });
     }
 }

@@ -44,6 +44,7 @@ impl Locked<'_> {
         self.state = State::Tidying;
         self.dismiss_services();
         self.later(|kernel| {
+            kernel.arena.close();
             let hooks = &kernel.hooks;
             Scope::enter(kernel, None, |_| hooks.call("terminated hook", &hooks.terminated));
             let mut pool = kernel.lock();

@@ -11,9 +11,8 @@ use super::queue::{self, Outbox, Queue};
 use super::scope::Scope;
 use super::task::Task;
 use super::waiters::{Event, Need, Sleeper};
-use super::{Inbox, Kernel, State};
+use super::{HotGuard, Inbox, Kernel, State};
 use crate::park::Parker;
-use crate::sync::MutexGuard;
 use crate::time::Moment;
 
 /// Something that may run user code, and so waits until the locks are released.
@@ -27,8 +26,8 @@ pub(crate) fn run_errands(kernel: &Arc<Kernel>, errands: impl Iterator<Item = Er
 /// Both locks. Dropping this rebalances the pool, unlocks it, wakes threads and runs errands.
 pub(crate) struct Locked<'a> {
     // Fields drop in order: the locks go before the aftermath happens.
-    inbox: MutexGuard<'a, Inbox>,
-    outbox: MutexGuard<'a, Outbox>,
+    inbox: HotGuard<'a, Inbox>,
+    outbox: HotGuard<'a, Outbox>,
     after: Aftermath<'a>,
     /// Takes the errands in place of this thread.
     courier: Option<&'a mut Vec<Errand>>,
@@ -128,7 +127,8 @@ impl<'a> Locked<'a> {
 
     /// Starts a queued task out of turn, for a caller that has its own reference to it.
     pub(crate) fn start_out_of_turn(&mut self, claim: &super::Claim) {
-        let phase = claim.advance(Phase::Running);
+        let phase = claim.phase();
+        claim.advance(Phase::Running);
         self.queue().leave_dead_entry(phase);
         // Its entry would come back to life when it is next due.
         if claim.is_periodic() {

@@ -3,6 +3,8 @@
 mod admission;
 mod claim;
 mod crew;
+#[cfg(not(loom))]
+mod hot_lock;
 mod lifecycle;
 mod locked;
 mod queue;
@@ -33,6 +35,7 @@ pub(crate) use task::{SharedTask, Task};
 pub(crate) use waiters::Event;
 pub(crate) use withdraw::{announce, conclude};
 
+use crate::arena::Arena;
 use crate::error::ConfigError;
 use crate::hooks::Hooks;
 use crate::layers::Layers;
@@ -41,13 +44,18 @@ use crate::os::{self, Process};
 use crate::park::Parking;
 use crate::settings::{Config, Settings};
 use crate::stats::Counters;
+use crate::sync::Padded;
 use crate::sync::atomic::AtomicBool;
-use crate::sync::{Lock, Padded};
+#[cfg(loom)]
+use crate::sync::{Lock as HotLock, MutexGuard as HotGuard};
+#[cfg(not(loom))]
+use hot_lock::{HotGuard, HotLock};
 
 /// A pool, as shared by its handles, workers and futures.
 pub(crate) struct Kernel {
-    inbox: Padded<Lock<Inbox>>,
-    outbox: Padded<Lock<queue::Outbox>>,
+    inbox: Padded<HotLock<Inbox>>,
+    outbox: Padded<HotLock<queue::Outbox>>,
+    pub(crate) arena: Padded<Arena>,
     /// The state is `Stop` or later by way of `shutdown_now`: every task's token is raised.
     stopping: AtomicBool,
     process: Process,
@@ -122,8 +130,9 @@ impl Kernel {
             layers: Default::default(),
         };
         Ok(Arc::new(Self {
-            inbox: Padded(Lock::new(inbox)),
+            inbox: Padded(HotLock::new(inbox)),
             outbox: Default::default(),
+            arena: Default::default(),
             stopping: AtomicBool::new(false),
             process: Process::current(),
             initial: config,
@@ -143,7 +152,7 @@ impl Kernel {
 
     /// Takes the inbox lock alone, for a change that makes nothing else possible.
     #[inline]
-    pub(crate) fn inbox(&self) -> crate::sync::MutexGuard<'_, Inbox> {
+    pub(crate) fn inbox(&self) -> HotGuard<'_, Inbox> {
         self.inbox.lock()
     }
 }

@@ -51,7 +51,9 @@ impl Outbox {
         }
         let next = self.ready.front()?;
         if let Some(claim) = self.ready.get(LOOKAHEAD / 2).and_then(Task::claim) {
+            // The rest of the task lies just behind its claim.
             prefetch(claim);
+            prefetch(std::ptr::from_ref(claim).wrapping_byte_add(64));
         }
         let phase = start(next)?;
         self.count_out(phase);
@@ -74,7 +76,9 @@ impl Outbox {
 fn start(task: &Task) -> Option<Phase> {
     let Some(claim) = task.claim() else { return Some(Phase::Queued) };
     // Nobody else can move a task out of waiting, since that takes the outbox lock.
-    claim.phase().is_waiting().then(|| claim.advance(Phase::Running))
+    let phase = Some(claim.phase()).filter(|phase| phase.is_waiting())?;
+    claim.advance(Phase::Running);
+    Some(phase)
 }
 
 impl Intake {

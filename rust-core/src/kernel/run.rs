@@ -1,6 +1,6 @@
 //! Running one task: hooks, body, release, count, settle.
 
-use super::claim::{Claim, Phase, Reached, Waiter};
+use super::claim::{Claim, Reached, Waiter};
 use super::crew::Worker;
 use super::scope::Scope;
 use super::task::HostTask;
@@ -13,6 +13,7 @@ use crate::work::Work;
 /// What [`HostTask::publish`] is told.
 pub struct Settled<'a> {
     pub(super) reached: Reached,
+    pub(super) outcome: Outcome,
     pub(super) finisher: Option<&'a Worker>,
 }
 
@@ -20,7 +21,7 @@ impl Settled<'_> {
     /// How the task ended.
     #[inline]
     pub fn outcome(&self) -> Outcome {
-        self.reached.outcome()
+        self.outcome
     }
 
     /// Must be called before `publish` blocks or runs user code, and also if the drop of the task
@@ -94,7 +95,7 @@ pub(super) fn run_hosted<H: HostTask + Clone>(task: &H, scope: &Scope<'_>) {
     } else {
         attempt(task, scope)
     };
-    let closed_here = claim.close(Phase::Running, Outcome::of(&result), false);
+    let closed_here = claim.close_running(Outcome::of(&result), false);
     let outcome = claim.fixed_outcome();
     let failure = result.as_ref().err().filter(|_| closed_here);
     scope.after_task(|| info_of(task), outcome, failure);
@@ -140,7 +141,8 @@ pub(crate) fn finish(
     if let Some(worker) = scope.worker {
         worker.raise_mark();
     }
-    let settled = Settled { reached: claim.reach(closed_here, true), finisher: scope.worker };
+    let settled =
+        Settled { reached: claim.reach(closed_here, true), outcome, finisher: scope.worker };
     let waiters = settled.wake_threads(claim);
     if closed_here {
         settled.publish(task, waiters);

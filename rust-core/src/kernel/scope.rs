@@ -141,7 +141,7 @@ impl Scope<'_> {
         self.worker.is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn start_timing(&self, stamp: Stamp, claim: Option<&Claim>) {
         let meter = self.worker.map(|worker| &*worker.meter);
         self.stopwatch.start(stamp, claim.and_then(Claim::shared_name), meter);
@@ -159,13 +159,18 @@ impl Scope<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn count(&self, outcome: Outcome) {
         match self.worker {
             Some(worker) if matches!(outcome, Outcome::Succeeded | Outcome::Failed) => {
                 worker.count(outcome);
             }
-            _ => self.kernel.inbox().counters.add(outcome, 1),
+            _ => self.count_in_pool(outcome),
         }
+    }
+
+    #[inline(never)]
+    fn count_in_pool(&self, outcome: Outcome) {
+        self.kernel.inbox().counters.add(outcome, 1);
     }
 }

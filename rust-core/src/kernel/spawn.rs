@@ -243,8 +243,11 @@ impl Locked<'_> {
 
     /// Sends a first task, which cannot start where it is, to the front of the queue.
     pub(super) fn requeue_first_task(&mut self, task: Task) {
-        if task.claim().is_some_and(|claim| claim.advance(Phase::Queued) == Phase::Closed) {
+        if task.is_dead() {
             return self.litter([task]);
+        }
+        if let Some(claim) = task.claim() {
+            claim.advance(Phase::Queued);
         }
         self.queue().push_claimed(task);
     }

@@ -11,14 +11,13 @@ use super::crew::Worker;
 use super::scope::Scope;
 use super::task::Task;
 use super::waiters::{Need, Sleeper};
-use super::{Inbox, Kernel, Locked, State};
+use super::{HotGuard, Inbox, Kernel, Locked, State};
 use crate::error::{Failure, Refusal, SubmitError, WaitError};
 use crate::layers::{self, MAX_NESTING};
 use crate::options::TaskOptions;
 use crate::outcome::{DropReason, Outcome};
 use crate::park::Parker;
 use crate::settings::{Cause, Policy, Rejection};
-use crate::sync::MutexGuard;
 use crate::time::Moment;
 use crate::{spin, sync};
 
@@ -27,8 +26,8 @@ pub(crate) type Refused = Box<SubmitError<Task>>;
 /// The most tasks of a batch that are queued before workers get a turn at the lock.
 const BATCH_STRIDE: usize = 1024;
 
-/// A submitter that is let into a long queue waits this much more, to find more than one slot.
-const REFILL_PAUSE: Duration = Duration::from_micros(3);
+/// Before it blocks on a long queue, a submitter leaves the workers alone for this long.
+const REFILL_PAUSE: Duration = Duration::from_micros(6);
 const LONG_QUEUE: usize = 64;
 
 /// How long a submitter waits for a finishing worker to take its task, before it wakes another.
@@ -36,11 +35,9 @@ const PATIENCE_WITH_FINISHER: Duration = Duration::from_micros(5);
 
 impl Inbox {
     /// Queues an ordinary task, for which `clear_way` has room.
-    #[inline]
+    #[inline(always)]
     fn append(&mut self, task: Task) {
-        if let Some(claim) = task.claim()
-            && claim.phase() != Phase::Queued
-        {
+        if let Some(claim) = task.claim() {
             claim.advance(Phase::Queued);
         }
         self.clear_way -= 1;
@@ -62,7 +59,7 @@ impl Inbox {
 
 impl Kernel {
     /// Gives the task to the pool, or says why not and gives it back.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn offer(
         self: &Arc<Self>,
         task: Task,
@@ -83,16 +80,17 @@ impl Kernel {
     }
 
     #[inline(never)]
-    fn append_and_call<'a>(&'a self, mut inbox: MutexGuard<'a, Inbox>, task: Task) {
+    fn append_and_call(self: &Arc<Self>, mut inbox: HotGuard<'_, Inbox>, task: Task) {
         inbox.sampler.notice_lull();
         inbox.append(task);
         // One who submits on seeing a result outruns the worker that gave it. Waking another would
         // cost a system call, and leave two workers competing for the submitter's CPU.
         if let Some((worker, mark)) = inbox.crew.about_to_look() {
+            let kernel = self.clone(); // The task may free the handle that `self` is part of.
             drop(inbox);
             let limit = Moment::now().plus(PATIENCE_WITH_FINISHER);
             spin::until(limit, || worker.mark() != Some(mark));
-            inbox = self.inbox();
+            return call_if_news(kernel.inbox());
         }
         call_if_news(inbox);
     }
@@ -118,20 +116,20 @@ impl Kernel {
 
     #[inline(never)]
     fn offer_in_full(self: &Arc<Self>, task: Task, options: &TaskOptions) -> Result<(), Refused> {
-        if let Some(claim) = task.claim() {
-            claim.advance(Phase::New);
-        }
         if self.is_inherited() {
             return Err(refused(task, Refusal::Forked));
         }
-        let task = layers::prepare(self, task, options, None)?;
+        // The task may free the handle that `self` borrows from, and end the pool, before this returns.
+        let kernel = &self.clone();
+        let task = layers::prepare(kernel, task, options, None)?;
         let mut offer = Offer {
-            kernel: self,
+            kernel,
             options,
             need: Need { may_spawn: true, key: options.key.clone() },
             spawn_error: None,
             verdict: options.rejection,
             has_outwaited_marks: false,
+            has_stood_back: false,
             has_started_worker: false,
             block_until: None,
         };
@@ -142,10 +140,10 @@ impl Kernel {
     pub(crate) fn on_room(
         self: &Arc<Self>,
         options: &TaskOptions,
-        callback: Box<dyn FnOnce() + Send>,
+        callback: Box<dyn FnOnce() -> Result<(), Failure> + Send>,
     ) {
         if self.is_inherited() {
-            return callback();
+            return self.hooks.attempt("room callback", callback);
         }
         let mut pool = self.lock();
         let need = Need { may_spawn: true, key: options.key.clone() };
@@ -173,7 +171,7 @@ impl Kernel {
 }
 
 /// Unlocks, and wakes a worker for the tasks that none has seen, unless one is on its way.
-fn call_if_news(mut inbox: MutexGuard<'_, Inbox>) {
+fn call_if_news(mut inbox: HotGuard<'_, Inbox>) {
     let is_wanted = inbox.intake.has_news() && !inbox.paused;
     let worker = is_wanted.then(|| inbox.crew.call_one()).flatten();
     drop(inbox);
@@ -195,6 +193,7 @@ struct Offer<'a> {
     /// The task's own policy, or the one that the callback picked for it.
     verdict: Option<Policy>,
     has_outwaited_marks: bool,
+    has_stood_back: bool,
     has_started_worker: bool,
     block_until: Option<Moment>,
 }
@@ -220,6 +219,12 @@ impl<'a> Offer<'a> {
             return Err(self.refuse(pool, task));
         }
         let action = pool.admit(&self.need);
+        if action == Action::Reject && self.may_find_room_soon(&pool) {
+            drop(pool);
+            self.has_stood_back = true;
+            self.kernel.parking.stand_back(REFILL_PAUSE);
+            return Ok(Step::Again(task));
+        }
         if matches!(action, Action::Spawn | Action::Reject) && !self.has_outwaited_marks {
             let marks = pool.crew.marks();
             if !marks.is_empty() {
@@ -233,6 +238,15 @@ impl<'a> Offer<'a> {
             Action::Reject => self.reject(pool, task),
             Action::Enqueue | Action::Hold => Ok(self.place(&mut pool, task)),
         }
+    }
+
+    /// Whether the task is to block on a long queue, which short tasks drain in microseconds.
+    fn may_find_room_soon(&self, pool: &Locked<'_>) -> bool {
+        let policy = self.verdict.or(pool.config.rejection.policy());
+        matches!(policy, Some(Policy::Block(_)))
+            && !self.has_stood_back
+            && !self.options.non_blocking
+            && pool.counts().runnable >= LONG_QUEUE
     }
 
     fn place(&self, pool: &mut Locked<'_>, task: Task) -> Step {
@@ -375,15 +389,12 @@ impl<'a> Offer<'a> {
         let parker = Arc::<Parker>::default();
         let place = if has_waited { 0 } else { pool.blocked.len() };
         pool.blocked.insert(place, (self.need.clone(), Sleeper::Thread(parker.clone())));
-        let queue_is_long = pool.counts().runnable >= LONG_QUEUE;
         drop(pool);
 
         let result = self.kernel.parking.await_token(&parker, deadline);
         if result.is_err() {
             let is_me = |s: &Sleeper| matches!(s, Sleeper::Thread(p) if Arc::ptr_eq(p, &parker));
             self.kernel.lock().blocked.retain(|(_, sleeper)| !is_me(sleeper));
-        } else if queue_is_long {
-            self.kernel.parking.stand_back(REFILL_PAUSE);
         }
         (self.need.may_spawn, self.spawn_error) = (true, None);
         match result {

@@ -206,10 +206,13 @@ impl VTable {
 }
 
 /// Invariant: `storage` holds a live value of the type that `vtable` was made for.
+// With the table last, an `Option<Task>` is copied in the same pieces as a `Task`. Otherwise each copy
+// stalls on the stores of the one before, which doubles the cost of a task.
+#[repr(C)]
 pub(crate) struct Task {
-    vtable: &'static VTable,
     storage: Storage,
     pub(crate) stamp: Cell<Stamp>,
+    vtable: &'static VTable,
 }
 
 impl Task {
@@ -272,7 +275,7 @@ impl Task {
     }
 
     /// Runs a task that the caller has started, and sees it to its end.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn run(self, scope: &Scope<'_>) {
         scope.start_timing(self.stamp.get(), self.claim());
         let mut task = ManuallyDrop::new(self);

@@ -16,7 +16,7 @@ pub(super) struct Need {
 
 pub(super) enum Sleeper {
     Thread(Arc<Parker>),
-    Callback(Box<dyn FnOnce() + Send>),
+    Callback(Box<dyn FnOnce() -> Result<(), crate::Failure> + Send>),
 }
 
 /// Submitters that wait for room, oldest first.

@@ -19,9 +19,10 @@ impl Locked<'_> {
     /// the caller holds a reservation and must [`conclude`] the task.
     pub(crate) fn withdraw(&mut self, claim: &Claim, outcome: Outcome) -> bool {
         let phase = claim.phase();
-        if !phase.is_waiting() || !claim.close(phase, outcome, false) {
+        if !phase.is_waiting() {
             return false;
         }
+        claim.close_unstarted(outcome);
         match phase {
             Phase::Queued | Phase::Due => self.queue().leave_dead_entry(phase),
             Phase::Scheduled => self.leave_dead_timer(),
@@ -35,7 +36,7 @@ impl Locked<'_> {
     /// Closes a running task, whose body carries on. If this returns true, the caller holds a
     /// reservation and must [`announce`] the task.
     pub(crate) fn cut_short(&mut self, claim: &Claim, outcome: Outcome, interrupt: bool) -> bool {
-        let closed = claim.close(Phase::Running, outcome, interrupt);
+        let closed = claim.close_running(outcome, interrupt);
         if closed {
             self.reserve_ending(outcome, 1);
         }
@@ -45,7 +46,7 @@ impl Locked<'_> {
     /// Closes tasks that have been taken out of the pool, and holds a reservation for each.
     pub(super) fn close_taken(&mut self, tasks: &[Task], outcome: Outcome) {
         for claim in tasks.iter().filter_map(Task::claim) {
-            claim.close(claim.phase(), outcome, false);
+            claim.close_unstarted(outcome);
         }
         self.reserve_ending(outcome, tasks.len());
     }
@@ -169,7 +170,8 @@ impl Kernel {
 
     /// Cancels a task that was never offered, so that its future settles. It is in no counter.
     pub(crate) fn cancel_unoffered(self: &Arc<Self>, task: &impl HostTask) {
-        if !self.is_inherited() && task.claim().close(Phase::New, Outcome::Cancelled, false) {
+        if !self.is_inherited() && task.claim().phase() == Phase::New {
+            task.claim().close_unstarted(Outcome::Cancelled);
             self.inbox().reservations += 1;
             conclude(task, None);
         }
@@ -186,7 +188,7 @@ impl Kernel {
         };
         let outcome = Outcome::Dropped(DropReason::Discarded);
         if let Some(claim) = task.claim() {
-            claim.close(Phase::New, outcome, false);
+            claim.close_unstarted(outcome);
         }
         self.inbox().reservations += 1;
         self.end_all(vec![task], outcome);
@@ -221,7 +223,8 @@ pub(crate) fn announce(task: &impl HostTask) -> Announced {
 
 impl Announced {
     fn reach(claim: &Claim, settled: bool, left: bool) -> Self {
-        let settled = Settled { reached: claim.reach(settled, left), finisher: None };
+        let (reached, outcome) = (claim.reach(settled, left), claim.fixed_outcome());
+        let settled = Settled { reached, outcome, finisher: None };
         Self { waiters: settled.wake_threads(claim), settled }
     }
 

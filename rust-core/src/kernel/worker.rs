@@ -35,7 +35,8 @@ pub(super) fn work(kernel: &Arc<Kernel>, number: u64, first: Option<Task>) {
         let mut next = life.begin(first);
         while let Some(task) = next {
             task.run(scope);
-            next = life.next_task();
+            life.run_outbox(scope);
+            next = life.refill_or_wait();
         }
         if kernel.is_inherited() {
             return; // A task forked, and this is the child.
@@ -63,21 +64,21 @@ impl<'a> Life<'a> {
         self.find_task(pool)
     }
 
-    #[inline]
-    fn next_task(&mut self) -> Option<Task> {
-        if self.kernel.is_inherited() {
-            return None;
-        }
-        let task = self.kernel.outbox.lock().start_next();
-        if task.is_some() {
+    /// Runs tasks for as long as the outbox lock is all that it takes.
+    #[inline(never)]
+    fn run_outbox(&self, scope: &Scope<'_>) {
+        while !self.kernel.is_inherited() {
+            let Some(task) = self.kernel.outbox.lock().start_next() else { return };
             self.worker.lower_mark();
-            return task;
+            task.run(scope);
         }
-        self.refill_or_wait()
     }
 
     #[inline(never)]
     fn refill_or_wait(&mut self) -> Option<Task> {
+        if self.kernel.is_inherited() {
+            return None;
+        }
         self.stopwatch.lap(&self.worker.meter, None);
         if SMALL_BATCH.contains(&self.batch) && self.kernel.outbox.lock().is_spent() {
             self.kernel.parking.stand_back(BATCHING_PAUSE);

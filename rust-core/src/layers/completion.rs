@@ -111,6 +111,11 @@ impl<I: Send + 'static> CompletionQueue<I> {
         claim.watch(milestone, Waiter::Owned(Arc::downgrade(&self.0) as _, Box::new(deliver)));
     }
 
+    /// Whether the queue belongs to the process that this one was forked from.
+    pub fn is_inherited(&self) -> bool {
+        self.0.kernel.is_inherited()
+    }
+
     /// How many were added and are yet to be taken, ready or not.
     pub fn outstanding(&self) -> usize {
         if self.0.kernel.is_inherited() { 0 } else { self.0.state.lock().outstanding }

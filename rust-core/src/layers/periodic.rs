@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::timers::Timer;
 use crate::error::TaskError;
 use crate::hooks::IncidentKind;
-use crate::kernel::{HostTask, Phase, Scope, Task, finish, info_of};
+use crate::kernel::{HostTask, Scope, Task, finish, info_of};
 use crate::outcome::Outcome;
 use crate::time::Moment;
 
@@ -123,7 +123,7 @@ pub(crate) fn run_periodic<H: HostTask + Clone>(task: &H, scope: &Scope<'_>) {
     let mut inbox = kernel.inbox();
     inbox.counters.periodic_runs += 1;
     inbox.counters.periodic_failures += u64::from(failure.is_some());
-    if !stops && inbox.allows_periodic_runs() && claim.advance(Phase::Scheduled) == Phase::Running {
+    if !stops && inbox.allows_periodic_runs() && claim.reschedule() {
         let (due, missed) = series.repeat.next(claim.due().expect("it is a timer"), Moment::now());
         inbox.counters.missed_runs += missed;
         inbox.add_timer(Timer { due, rank: series.rank, priority: series.priority, task: entry });
@@ -132,6 +132,6 @@ pub(crate) fn run_periodic<H: HostTask + Clone>(task: &H, scope: &Scope<'_>) {
     }
     drop(inbox);
     let end = if stops { Outcome::Failed } else { Outcome::Cancelled };
-    let closed_here = claim.close(Phase::Running, end, false);
+    let closed_here = claim.close_running(end, false);
     finish(task, scope, closed_here, failure);
 }

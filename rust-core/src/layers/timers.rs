@@ -196,9 +196,7 @@ impl Kernel {
         inbox.layers.timers.last_rank += 1;
         let rank = inbox.layers.timers.last_rank;
         let claim = task.claim().expect("a timer has a claim");
-        if claim.phase() != Phase::Scheduled {
-            claim.advance(Phase::Scheduled);
-        }
+        claim.advance(Phase::Scheduled);
         if claim.is_periodic() {
             claim.layers().series.as_mut().expect("it is periodic").rank = rank;
         }
