@@ -75,10 +75,12 @@ impl TaskOptions {
     /// Whether the task may simply join the end of the queue.
     #[inline]
     pub(crate) fn is_ordinary(&self) -> bool {
-        self.priority == 0
-            && self.key.is_none()
-            && self.queue_timeout.is_none()
-            && self.run_timeout.is_none()
+        self.priority == 0 && self.needs_no_layer()
+    }
+
+    #[inline]
+    pub(crate) fn needs_no_layer(&self) -> bool {
+        self.key.is_none() && self.queue_timeout.is_none() && self.run_timeout.is_none()
     }
 
     #[inline]

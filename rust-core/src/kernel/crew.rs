@@ -7,22 +7,15 @@ use crate::outcome::Outcome;
 use crate::park::Parker;
 use crate::stats::Counters;
 use crate::sync::Padded;
-use crate::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use crate::sync::atomic::{AtomicU64, Ordering};
 
 /// The part of a worker that other threads can reach.
 pub(crate) struct Worker {
     /// Written by whoever calls the worker.
-    bell: Padded<Bell>,
+    parker: Padded<Parker>,
     /// Written only by the worker.
     tally: Padded<Tally>,
     pub(crate) meter: Padded<Meter>,
-}
-
-#[derive(Default)]
-struct Bell {
-    parker: Parker,
-    /// It was taken off the idle stack by somebody else. Guarded by the inbox lock.
-    called: AtomicBool,
 }
 
 #[derive(Default)]
@@ -41,12 +34,12 @@ fn bump(counter: &AtomicU64) {
 
 impl Worker {
     pub(super) fn for_this_thread(number: u64) -> Self {
-        let (bell, tally) = Default::default();
-        Self { bell, tally, meter: Padded(Meter::for_this_thread(number)) }
+        let (parker, tally) = Default::default();
+        Self { parker, tally, meter: Padded(Meter::for_this_thread(number)) }
     }
 
     pub(super) fn parker(&self) -> &Parker {
-        &self.bell.parker
+        &self.parker
     }
 
     #[inline]
@@ -87,6 +80,8 @@ pub(crate) struct Crew {
     idle: Vec<Arc<Worker>>,
     /// Called, and yet to look at the queue.
     called: usize,
+    /// The address of the latest of those, which spares it a search of the stack.
+    last_called: usize,
     /// Starting with no first task.
     pub(super) starting: usize,
     /// Slots whose thread may yet be refused.
@@ -148,7 +143,7 @@ impl Crew {
     #[inline]
     pub(super) fn call(&mut self) -> Option<Arc<Worker>> {
         let worker = self.idle.pop()?;
-        worker.bell.called.store(true, Ordering::Relaxed);
+        self.last_called = Arc::as_ptr(&worker).addr();
         self.called += 1;
         Some(worker)
     }
@@ -159,11 +154,13 @@ impl Crew {
 
     /// Ends a listed worker's wait, whether it was called or timed out.
     pub(super) fn unlist(&mut self, worker: &Arc<Worker>) {
-        if worker.bell.called.load(Ordering::Relaxed) {
-            worker.bell.called.store(false, Ordering::Relaxed);
-            self.called -= 1;
-        } else {
-            self.idle.remove(position(&self.idle, worker));
+        let is_latest = self.last_called == Arc::as_ptr(worker).addr();
+        if is_latest {
+            self.last_called = 0;
+        }
+        match (!is_latest).then(|| position(&self.idle, worker)).flatten() {
+            Some(at) => drop(self.idle.remove(at)),
+            None => self.called -= 1,
         }
     }
 
@@ -177,7 +174,7 @@ impl Crew {
         worker.meter.retire_into(timings);
         self.size -= 1;
         self.leaving += 1;
-        self.roster.swap_remove(position(&self.roster, worker));
+        self.roster.swap_remove(position(&self.roster, worker).expect("it is listed"));
         worker.add_counts_to(counters);
     }
 
@@ -187,6 +184,6 @@ impl Crew {
     }
 }
 
-fn position(list: &[Arc<Worker>], worker: &Arc<Worker>) -> usize {
-    list.iter().position(|other| Arc::ptr_eq(other, worker)).expect("the worker is listed")
+fn position(list: &[Arc<Worker>], worker: &Arc<Worker>) -> Option<usize> {
+    list.iter().position(|other| Arc::ptr_eq(other, worker))
 }

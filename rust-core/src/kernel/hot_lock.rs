@@ -5,22 +5,30 @@
 //! sleep, and so sleepers wake by themselves after a short nap. Like std's, it has no process-wide
 //! state for `fork` to catch locked.
 
-use std::cell::UnsafeCell;
+use std::cell::{Cell, UnsafeCell};
 use std::hint::spin_loop;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use crate::os;
+use crate::time::Moment;
+use crate::{os, spin};
 
 const FREE: u32 = 0;
 const HELD: u32 = 1;
+/// Held by a thread that takes it for every task, and will be back for it at once.
+const HELD_IN_STREAM: u32 = 2;
 /// Held, and a thread may be asleep on it.
-const CONTENDED: u32 = 2;
+const CONTENDED: u32 = 3;
 
-/// Backing off leaves the cache line with the holder, who then gets a run of cheap turns.
-const BACKOFF_PAUSES: [u32; 5] = [2, 8, 32, 64, 128];
+const BACKOFF_PAUSES: [u32; 6] = [2, 4, 8, 32, 64, 128];
+/// Two streams that keep colliding do better taking turns of up to this long, since passing the lock's
+/// cache line between them costs more than a short task does.
+const LONGEST_TURN: Duration = Duration::from_micros(20);
+const SHORTEST_TURN: Duration = Duration::from_nanos(200);
+/// A collision this soon after the last one means that tasks are that short.
+const SOON: Duration = Duration::from_nanos(1500);
 const NAP: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
@@ -42,22 +50,50 @@ impl<T> HotLock<T> {
 
     #[inline]
     pub(crate) fn lock(&self) -> HotGuard<'_, T> {
-        if !self.try_take() {
-            self.take_contended();
+        if self.try_take(HELD).is_err() {
+            self.take_contended(HELD);
+        }
+        HotGuard(self, PhantomData)
+    }
+
+    /// As [`lock`](Self::lock), for a caller that does so for one task after another.
+    #[inline]
+    pub(crate) fn lock_in_stream(&self) -> HotGuard<'_, T> {
+        if let Err(holder) = self.try_take(HELD_IN_STREAM) {
+            self.take_in_turn(holder);
         }
         HotGuard(self, PhantomData)
     }
 
     #[inline]
-    fn try_take(&self) -> bool {
-        self.state.compare_exchange(FREE, HELD, Ordering::Acquire, Ordering::Relaxed).is_ok()
+    fn try_take(&self, as_what: u32) -> Result<u32, u32> {
+        self.state.compare_exchange(FREE, as_what, Ordering::Acquire, Ordering::Relaxed)
     }
 
     #[cold]
-    fn take_contended(&self) {
+    fn take_in_turn(&self, holder: u32) {
+        thread_local!(static LAST: Cell<Option<(Moment, Duration)>> = const { Cell::new(None) });
+        if holder != HELD_IN_STREAM {
+            return self.take_contended(HELD_IN_STREAM);
+        }
+        let turn = match LAST.get() {
+            Some((ended, turn)) if Moment::now().since(ended) < SOON => turn * 2,
+            Some((_, turn)) => turn / 4,
+            None => SHORTEST_TURN,
+        };
+        let turn = turn.clamp(SHORTEST_TURN, LONGEST_TURN);
+        spin::stand_back(turn);
+        if self.try_take(HELD_IN_STREAM).is_err() {
+            self.take_contended(HELD_IN_STREAM);
+        }
+        LAST.set(Some((Moment::now(), turn)));
+    }
+
+    #[cold]
+    fn take_contended(&self, as_what: u32) {
         for pauses in BACKOFF_PAUSES.into_iter().filter(|_| os::has_several_cpus()) {
             (0..pauses).for_each(|_| spin_loop());
-            if self.try_take() {
+            if self.try_take(as_what).is_ok() {
                 return;
             }
         }

@@ -146,8 +146,11 @@ impl<'a> Locked<'a> {
     }
 
     /// Takes entries that may be dropped only after the unlock.
-    pub(crate) fn litter(&mut self, dead: impl IntoIterator<Item = Task>) {
-        self.after.litter.extend(dead);
+    pub(crate) fn litter(&mut self, mut dead: Vec<Task>) {
+        if dead.len() > self.after.litter.len() {
+            mem::swap(&mut dead, &mut self.after.litter);
+        }
+        self.after.litter.append(&mut dead);
     }
 
     pub(crate) fn wake(&mut self, parker: Arc<Parker>) {

@@ -45,11 +45,18 @@ use crate::park::Parking;
 use crate::settings::{Config, Settings};
 use crate::stats::Counters;
 use crate::sync::Padded;
-use crate::sync::atomic::AtomicBool;
+use crate::sync::atomic::{AtomicBool, Ordering};
 #[cfg(loom)]
 use crate::sync::{Lock as HotLock, MutexGuard as HotGuard};
 #[cfg(not(loom))]
 use hot_lock::{HotGuard, HotLock};
+
+#[cfg(loom)]
+impl<T> HotLock<T> {
+    fn lock_in_stream(&self) -> HotGuard<'_, T> {
+        self.lock()
+    }
+}
 
 /// A pool, as shared by its handles, workers and futures.
 pub(crate) struct Kernel {
@@ -58,6 +65,8 @@ pub(crate) struct Kernel {
     pub(crate) arena: Padded<Arena>,
     /// The state is `Stop` or later by way of `shutdown_now`: every task's token is raised.
     stopping: AtomicBool,
+    /// A copy of [`Config::has_deadlines`], which saves most tasks a lock to find that out.
+    has_deadlines: AtomicBool,
     process: Process,
     /// What a forked child is shown, since it may take no lock.
     initial: Config,
@@ -134,6 +143,7 @@ impl Kernel {
             outbox: Default::default(),
             arena: Default::default(),
             stopping: AtomicBool::new(false),
+            has_deadlines: AtomicBool::new(config.has_deadlines()),
             process: Process::current(),
             initial: config,
             cpus,
@@ -148,6 +158,11 @@ impl Kernel {
     #[inline]
     pub(crate) fn is_inherited(&self) -> bool {
         self.process.is_ancestor()
+    }
+
+    #[inline]
+    pub(crate) fn has_deadlines(&self) -> bool {
+        self.has_deadlines.load(Ordering::Relaxed)
     }
 
     /// Takes the inbox lock alone, for a change that makes nothing else possible.

@@ -7,6 +7,7 @@ use super::{Kernel, Locked, State};
 use crate::error::ConfigError;
 use crate::settings::{Config, Settings};
 use crate::stats::{Counters, Stats};
+use crate::sync::atomic::Ordering;
 
 impl Kernel {
     pub(crate) fn config(&self) -> Config {
@@ -48,6 +49,7 @@ impl Kernel {
         overrides: Settings,
     ) -> Result<(), ConfigError> {
         let config = overrides.or(&declared).resolve(self.cpus)?;
+        self.has_deadlines.store(config.has_deadlines(), Ordering::Relaxed);
         let raised_max = config.max_workers > pool.config.max_workers;
         // These may hold the last references to a rejection callback.
         let old = (

@@ -44,7 +44,7 @@ impl Settled<'_> {
         if self.reached.is_watched() { claim.wake_threads(self.reached) } else { Vec::new() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn tell(&self, claim: &Claim, waiters: Vec<Waiter>) {
         for waiter in waiters {
             self.before_user_code();
@@ -103,7 +103,7 @@ pub(super) fn run_hosted<H: HostTask + Clone>(task: &H, scope: &Scope<'_>) {
 }
 
 /// Runs the before-task hook and the body.
-#[inline]
+#[inline(always)]
 pub(crate) fn attempt(task: &impl HostTask, scope: &Scope<'_>) -> Result<(), Failure> {
     let result = scope.running(task.claim(), || {
         scope.before_task(|| info_of(task))?;
@@ -115,7 +115,7 @@ pub(crate) fn attempt(task: &impl HostTask, scope: &Scope<'_>) -> Result<(), Fai
 }
 
 /// Ends a closed task whose body has left. If it was closed elsewhere, it is settled there too.
-#[inline]
+#[inline(always)]
 pub(crate) fn finish(
     task: &impl HostTask,
     scope: &Scope<'_>,

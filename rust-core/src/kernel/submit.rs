@@ -66,7 +66,7 @@ impl Kernel {
         options: &TaskOptions,
     ) -> Result<(), Refused> {
         if options.is_ordinary() && !self.is_inherited() {
-            let mut inbox = self.inbox();
+            let mut inbox = self.inbox.lock_in_stream();
             if inbox.clear_way > 0 {
                 if inbox.crew.needs_call() {
                     self.append_and_call(inbox, task);

@@ -6,7 +6,7 @@ use super::claim::{Claim, Phase, Waiter};
 use super::run::Settled;
 use super::scope::Scope;
 use super::task::{HostTask, Task, View};
-use super::{Kernel, Locked, Refused, State};
+use super::{Inbox, Kernel, Locked, Refused, State};
 use crate::error::{Refusal, TaskError};
 use crate::hooks::IncidentKind;
 use crate::layers;
@@ -69,7 +69,22 @@ impl Locked<'_> {
         tasks.append(&mut self.take_followers());
         tasks
     }
+}
 
+impl Inbox {
+    /// [`Locked::withdraw`] for the timeout that did not fire, which is most timers. While others are
+    /// pending and no sweep is due, it makes nothing else possible, and so needs only this lock.
+    #[inline]
+    fn cancel_one_of_many_timers(&mut self, claim: &Claim) -> bool {
+        let cancels = claim.phase() == Phase::Scheduled && self.layers.timers.add_dead_if_few();
+        if cancels {
+            claim.close_unstarted(Outcome::Cancelled);
+            self.reserve_ending(Outcome::Cancelled, 1);
+        }
+        cancels
+    }
+
+    #[inline]
     fn reserve_ending(&mut self, outcome: Outcome, tasks: usize) {
         self.counters.add(outcome, tasks as u64);
         self.reservations += tasks;
@@ -88,6 +103,10 @@ impl Kernel {
                 self.lock().announce(super::Event::Stop);
             }
             return false;
+        }
+        if claim.phase() == Phase::Scheduled && self.inbox().cancel_one_of_many_timers(claim) {
+            conclude(task, None);
+            return true;
         }
         let mut pool = self.lock();
         if pool.withdraw(claim, Outcome::Cancelled) {
@@ -195,6 +214,7 @@ impl Kernel {
         Ok(())
     }
 
+    #[inline]
     pub(super) fn release_reservation(self: &Arc<Self>) {
         if self.is_inherited() {
             return;
@@ -222,6 +242,7 @@ pub(crate) fn announce(task: &impl HostTask) -> Announced {
 }
 
 impl Announced {
+    #[inline]
     fn reach(claim: &Claim, settled: bool, left: bool) -> Self {
         let (reached, outcome) = (claim.reach(settled, left), claim.fixed_outcome());
         let settled = Settled { reached, outcome, finisher: None };
@@ -252,6 +273,7 @@ fn release(task: &(impl HostTask + ?Sized)) {
 }
 
 /// Callbacks are free to wait for termination, so the reservation goes before they run.
+#[inline]
 fn leave_unstarted(task: &(impl HostTask + ?Sized), earlier: Option<Announced>) -> Announced {
     let claim = task.claim();
     if claim.is_layered() {

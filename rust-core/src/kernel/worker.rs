@@ -68,7 +68,7 @@ impl<'a> Life<'a> {
     #[inline(never)]
     fn run_outbox(&self, scope: &Scope<'_>) {
         while !self.kernel.is_inherited() {
-            let Some(task) = self.kernel.outbox.lock().start_next() else { return };
+            let Some(task) = self.kernel.outbox.lock_in_stream().start_next() else { return };
             self.worker.lower_mark();
             task.run(scope);
         }

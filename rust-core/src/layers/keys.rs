@@ -103,7 +103,7 @@ impl Locked<'_> {
     /// Unlists a held task that was withdrawn.
     pub(crate) fn forget_follower(&mut self, claim: &Claim) {
         let entry = self.layers.keys.remove(claim);
-        self.litter([Task::hosted(entry)]);
+        self.litter(vec![Task::hosted(entry)]);
     }
 
     /// Takes out the oldest of the least urgent held tasks.

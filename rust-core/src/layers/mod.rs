@@ -63,7 +63,21 @@ impl LayerState {
 
 /// Checks a task's settings, and gives it what its layers need. If it is then refused, the caller
 /// must [`abandon`] it.
+#[inline]
 pub(crate) fn prepare(
+    kernel: &Arc<Kernel>,
+    task: Task,
+    options: &TaskOptions,
+    schedule: Option<&Schedule>,
+) -> Result<Task, Refused> {
+    let repeats = matches!(schedule, Some(Schedule::Repeat(_)));
+    if options.needs_no_layer() && !repeats && !kernel.has_deadlines() {
+        return Ok(task);
+    }
+    add_layers(kernel, task, options, schedule)
+}
+
+fn add_layers(
     kernel: &Arc<Kernel>,
     task: Task,
     options: &TaskOptions,

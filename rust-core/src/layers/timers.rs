@@ -110,6 +110,14 @@ impl Timers {
         self.heap.len() - self.dead
     }
 
+    /// Counts a withdrawn timer, unless that would call for a sweep.
+    #[inline]
+    pub(crate) fn add_dead_if_few(&mut self) -> bool {
+        let is_few = self.dead + 2 <= self.len();
+        self.dead += usize::from(is_few);
+        is_few
+    }
+
     pub(crate) fn close(&mut self) {
         self.closed = true;
     }
@@ -121,6 +129,7 @@ impl Timers {
 
 impl Inbox {
     /// The timer thread must be running, and the task's phase `Scheduled`.
+    #[inline(always)]
     pub(super) fn add_timer(&mut self, timer: Timer) {
         timer.task.claim().expect("a timer has a claim").set_due(timer.due);
         self.layers.clock.wake_by(timer.due);
@@ -159,6 +168,7 @@ impl Kernel {
         result.inspect_err(|refused| super::abandon(&refused.work))
     }
 
+    #[inline(always)]
     fn admit_timer(
         self: &Arc<Self>,
         task: Task,
@@ -222,7 +232,9 @@ impl Locked<'_> {
     /// Takes out the timers that `wanted` picks, soonest first, and sweeps out the dead entries.
     pub(crate) fn take_timers(&mut self, wanted: impl Fn(&Timer) -> bool) -> Vec<Task> {
         let mut kept = mem::take(&mut self.layers.timers.heap).into_vec();
-        self.litter(kept.extract_if(.., |timer| timer.task.is_dead()).map(|timer| timer.task));
+        let mut dead = Vec::with_capacity(self.layers.timers.dead);
+        dead.extend(kept.extract_if(.., |timer| timer.task.is_dead()).map(|timer| timer.task));
+        self.litter(dead);
         let mut taken: Vec<_> = kept.extract_if(.., |timer| wanted(timer)).collect();
         taken.sort_unstable_by(|a, b| b.cmp(a));
         kept.shrink_to(kept.len() * 2 + 16);
@@ -240,7 +252,7 @@ impl Locked<'_> {
             let Some(Timer { task, priority, due, .. }) = next.map(PeekMut::pop) else { break };
             if task.is_dead() {
                 self.layers.timers.dead -= 1;
-                self.litter([task]);
+                self.litter(vec![task]);
             } else {
                 self.enqueue(task.stamped(Stamp::at(due)), Phase::Due, priority);
                 released = true;
