@@ -223,8 +223,10 @@ fn a_refused_thread_against_a_second_submitter_strands_nothing() {
                 spawn(|| body.run());
                 Ok(())
             };
-            let (pool, ran) = (sized(1, 1, 1).thread_factory(factory).build().unwrap(), Count::default());
-            let succeeds = |pool: &ThreadPool, task| pool.submit(task).is_ok_and(|f| f.get().is_ok());
+            let (pool, ran) =
+                (sized(1, 1, 1).thread_factory(factory).build().unwrap(), Count::default());
+            let succeeds =
+                |pool: &ThreadPool, task| pool.submit(task).is_ok_and(|f| f.get().is_ok());
             let task = ran.task();
             let other = beside(&pool, move |pool| succeeds(pool, task));
             let results = [succeeds(&pool, ran.task()), other.join().unwrap()];
@@ -242,7 +244,8 @@ fn a_factory_that_fails_late_either_runs_the_task_or_gives_it_back() {
             spawn(|| body.run());
             Err(io::Error::other("late"))
         };
-        let (pool, ran) = (sized(1, 1, 1).thread_factory(factory).build().unwrap(), Count::default());
+        let (pool, ran) =
+            (sized(1, 1, 1).thread_factory(factory).build().unwrap(), Count::default());
         let accepted = pool.execute(ran.task()).is_ok();
         finish(&pool);
         assert_eq!(ran.get(), usize::from(accepted));
@@ -253,7 +256,8 @@ fn a_factory_that_fails_late_either_runs_the_task_or_gives_it_back() {
 fn cancel_against_start_has_one_winner() {
     for core in [0, 1] {
         model(move || {
-            let (pool, ran, drops) = (started(sized(core, 1, 1)), Count::default(), Count::default());
+            let (pool, ran, drops) =
+                (started(sized(core, 1, 1)), Count::default(), Count::default());
             let (task, captured) = (ran.task(), drops.tracked());
             let future = pool.submit(move || (task(), drop(captured))).unwrap();
             let cancelled = future.cancel();
@@ -476,7 +480,10 @@ fn a_deadline_against_start_or_finish_has_one_winner() {
             let future = limited.run_timeout((!in_queue).then_some(SECOND)).submit(ran.task());
             let missed = u64::from(future.unwrap().get().is_err());
             let stats = finish(&pool);
-            assert_eq!((stats.expired + stats.timed_out, ran.get() as u64), (missed, 1 - stats.expired));
+            assert_eq!(
+                (stats.expired + stats.timed_out, ran.get() as u64),
+                (missed, 1 - stats.expired)
+            );
         });
     }
 }

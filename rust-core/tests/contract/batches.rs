@@ -26,7 +26,7 @@ fn invoke_all_gives_settled_futures_in_input_order_and_a_failure_stops_no_other(
     let futures = pool.invoke_all((0..20).map(task), None).unwrap();
     let values = futures.iter().map(|future| future.wait(ZERO).ok().copied());
     assert!(values.eq((0..20).map(|n| Some(n).filter(|&n| n != 4))));
-    assert!(pool.invoke_all([|| (); 0], None).unwrap().is_empty());
+    assert!(pool.invoke_all(Vec::<fn()>::new(), None).unwrap().is_empty());
 }
 
 #[test]
@@ -115,7 +115,7 @@ fn invoke_any_needs_a_task_and_submits_one_even_with_no_time() {
     let pool = fixed(1);
     let _gate = occupy(&pool, 1);
     let task = || Ok::<_, String>(());
-    let empty = pool.invoke_any([task; 0], None);
+    let empty = pool.invoke_any([task].into_iter().skip(1), None);
     assert!(matches!(empty, Err(InvokeError::Refused(Refusal::Invalid(_)))));
     for (limit, cancelled) in [(ZERO, 1), (ms(10), 2)] {
         let result = pool.invoke_any([task], limit);
@@ -184,7 +184,8 @@ fn several_takers_share_a_completion_queue() {
     let done = CompletionQueue::new(&pool);
     (0..1000).for_each(|n| done.add(pool.submit(move || n).unwrap()));
     let drain = || done.iter().map(|future| future.get().unwrap()).sum::<u32>();
-    let sums = thread::scope(|scope| [(); 3].map(|()| scope.spawn(drain)).map(|t| t.join().unwrap()));
+    let sums =
+        thread::scope(|scope| [(); 3].map(|()| scope.spawn(drain)).map(|t| t.join().unwrap()));
     assert_eq!(sums.iter().sum::<u32>(), (0..1000).sum());
 }
 
@@ -193,7 +194,8 @@ fn the_descriptor_is_readable_exactly_while_something_is_ready() {
     let pool = fixed(1);
     let done = CompletionQueue::new(&pool);
     let is_readable = || {
-        let mut fd = libc::pollfd { fd: done.fd().unwrap().as_raw_fd(), events: libc::POLLIN, revents: 0 };
+        let mut fd =
+            libc::pollfd { fd: done.fd().unwrap().as_raw_fd(), events: libc::POLLIN, revents: 0 };
         // SAFETY: the pointer is to one entry.
         unsafe { libc::poll(&mut fd, 1, 0) == 1 }
     };

@@ -81,7 +81,8 @@ fn the_pools_run_timeout_interrupts_and_reports_plain_and_periodic_tasks() {
 
 #[test]
 fn deadlines_that_are_met_hold_neither_the_value_nor_termination() {
-    let (pool, drops) = (build(Builder::single().queue_timeout(HOUR).run_timeout(HOUR)), Log::new());
+    let (pool, drops) =
+        (build(Builder::single().queue_timeout(HOUR).run_timeout(HOUR)), Log::new());
     let value = drops.tracked();
     drop(pool.submit(|| value).unwrap());
     drops.wait_for(1);

@@ -131,7 +131,10 @@ fn every_hook_and_the_factory_may_call_back_into_the_pool() {
     pool.execute(boom).unwrap();
     pool.wait_idle(PATIENCE).unwrap();
     finish(pool);
-    assert_eq!(states.all(), [&[State::Running; 5][..], &[State::Shutdown, State::Tidying]].concat());
+    assert_eq!(
+        states.all(),
+        [&[State::Running; 5][..], &[State::Shutdown, State::Tidying]].concat()
+    );
 }
 
 #[test]

@@ -12,7 +12,9 @@ fn port(pool: &ThreadPool) -> Port<'_> {
 
 /// A host's own future, which logs what the pool asks of it.
 #[derive(Clone)]
-struct Own(Arc<(Claim, Log<String>, Box<dyn Fn() + Send + Sync>)>);
+struct Own(Arc<(Claim, Log<String>, Body)>);
+
+type Body = Box<dyn Fn() + Send + Sync>;
 
 impl Own {
     fn new(pool: &ThreadPool, body: impl Fn() + Send + Sync + 'static) -> Self {
@@ -134,7 +136,9 @@ fn a_hosts_tasks_can_be_batched_invoked_and_watched() {
 fn work_is_released_once_with_its_outcome_unless_it_is_still_the_callers() {
     let ((pool, _incidents), log) = (reporting(sized(1, 1, 2)), Log::new());
     let work = |number| Finalized(number, log.clone());
-    let Err(TaskError::Failed(failure)) = port(&pool).submit(work(0)).unwrap().get() else { panic!() };
+    let Err(TaskError::Failed(failure)) = port(&pool).submit(work(0)).unwrap().get() else {
+        panic!()
+    };
     assert!(failure.downcast_ref::<std::fmt::Error>().is_some());
     let _gate = occupy(&pool, 1);
     (1..=2).for_each(|number| port(&pool).execute(work(number)).unwrap());
@@ -168,9 +172,11 @@ fn hooks_can_see_the_hosts_work() {
 #[test]
 fn the_park_wrapper_can_give_up_any_wait_and_nothing_is_lost() {
     let tester = here();
-    let pool = build(sized(1, 1, 1).rejection(Policy::Block(None)).park_wrapper(move |park| {
-        while !park.wait(Some(ms(1))) && here() != tester {}
-    }));
+    let pool = build(
+        sized(1, 1, 1)
+            .rejection(Policy::Block(None))
+            .park_wrapper(move |park| while !park.wait(Some(ms(1))) && here() != tester {}),
+    );
     let gate = occupy(&pool, 1);
     let future = pool.submit(|| 7).unwrap();
     assert!(matches!(future.wait(None), Err(TaskError::Wait(WaitError::Aborted))));

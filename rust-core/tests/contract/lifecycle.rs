@@ -1,5 +1,6 @@
 //! Shutting down, closing, dropping, and waiting for any of them.
 
+use std::any::Any;
 use std::cell::Cell;
 
 use crate::prelude::*;
@@ -119,7 +120,8 @@ fn a_task_that_races_with_shutdown_is_run_refused_or_handed_back() {
             let submit = || (0..50).filter(|_| pool.execute(ran.task(())).is_ok()).count();
             let submitter = scope.spawn(submit);
             ran.wait_for(round % 4);
-            let handed_back = if round % 3 == 0 { pool.shutdown_now().into_iter().len() } else { 0 };
+            let handed_back =
+                if round % 3 == 0 { pool.shutdown_now().into_iter().len() } else { 0 };
             finish(&pool);
             (submitter.join().unwrap(), handed_back)
         });
@@ -177,8 +179,8 @@ fn close_returns_at_its_deadline_and_the_drop_after_it_does_not_wait() {
 
 /// Runs `last` among the calling thread's own destructors.
 fn at_thread_exit(last: impl FnMut() + 'static) {
-    thread_local!(static LAST: Cell<Option<OnDrop<Box<dyn FnMut()>>>> = const { Cell::new(None) });
-    LAST.set(Some(OnDrop(Box::new(last))));
+    thread_local!(static LAST: Cell<Option<Box<dyn Any>>> = const { Cell::new(None) });
+    LAST.set(Some(Box::new(OnDrop(last))));
 }
 
 #[test]

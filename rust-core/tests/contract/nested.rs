@@ -153,7 +153,8 @@ fn batches_finish_inside_a_task_of_a_full_pool() {
     let pool = fixed(1);
     let outer = inside(&pool, |pool| {
         let all = pool.invoke_all((0..3).map(|n| move || n), None).unwrap();
-        let any = pool.invoke_any((0..3).map(|n| move || if n == 2 { Ok(n) } else { Err("no") }), None);
+        let any =
+            pool.invoke_any((0..3).map(|n| move || if n == 2 { Ok(n) } else { Err("no") }), None);
         (all.len(), any.unwrap())
     });
     assert_eq!(outer.get().unwrap(), (3, 2));

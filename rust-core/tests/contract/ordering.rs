@@ -86,7 +86,8 @@ fn caller_runs_waits_out_a_pause() {
     let (pool, parks) = Parks::pool(sized(1, 1, 0).rejection(Policy::CallerRuns));
     let _gate = occupy(&pool, 1);
     pool.pause();
-    let submitter = parks.blocked(&pool, |pool| pool.submit(here).unwrap().get().unwrap() == here());
+    let submitter =
+        parks.blocked(&pool, |pool| pool.submit(here).unwrap().get().unwrap() == here());
     assert_eq!(pool.stats().caller_ran, 0);
     pool.resume();
     assert!(submitter.join().unwrap());

@@ -159,7 +159,8 @@ fn a_series_may_continue_after_shutdown_until_that_is_turned_off() {
 
 #[test]
 fn shutdown_now_ends_every_series_whatever_the_settings() {
-    let (pool, gate) = (build(Builder::single().continue_periodic_after_shutdown(true)), Gate::new());
+    let (pool, gate) =
+        (build(Builder::single().continue_periodic_after_shutdown(true)), Gate::new());
     let running = pool.schedule_repeating(every_millisecond(), gate.task()).unwrap();
     gate.wait_for(1);
     let pending = pool.schedule_at_fixed_rate(HOUR, HOUR, || ()).unwrap();

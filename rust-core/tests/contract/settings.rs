@@ -29,7 +29,11 @@ fn a_bad_setting_is_named_with_its_value_and_changes_nothing() {
         (new().core_workers(5).max_workers(4), "core_workers", "5"),
         (new().keep_alive(Duration::MAX), "keep_alive", &too_long),
         (new().keep_alive(ZERO).allow_core_timeout(true), "keep_alive", "0s"),
-        (new().core_workers(1).max_workers(8).queue_capacity(Capacity::Unbounded), "max_workers", "8"),
+        (
+            new().core_workers(1).max_workers(8).queue_capacity(Capacity::Unbounded),
+            "max_workers",
+            "8",
+        ),
         (new().queue_capacity(0).rejection(Policy::DiscardOldest), "rejection", "discard_oldest"),
         (new().rejection(Policy::Block(Some(Duration::MAX))), "block time limit", &too_long),
         (new().queue_timeout(ZERO), "queue_timeout", "0s"),

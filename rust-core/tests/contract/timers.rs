@@ -111,7 +111,10 @@ fn a_timer_with_a_key_a_queue_timeout_or_no_period_is_refused() {
     let pool = fixed(1);
     let reasons: [(Refusal, _); 4] = [
         (pool.options().key(1).schedule(HOUR, || ()).unwrap_err().into(), "key"),
-        (pool.options().queue_timeout(HOUR).schedule(HOUR, || ()).unwrap_err().into(), "queue_timeout"),
+        (
+            pool.options().queue_timeout(HOUR).schedule(HOUR, || ()).unwrap_err().into(),
+            "queue_timeout",
+        ),
         (pool.schedule_at_fixed_rate(ZERO, ZERO, || ()).unwrap_err().into(), "period"),
         (pool.schedule_with_fixed_delay(ZERO, ZERO, || ()).unwrap_err().into(), "period"),
     ];

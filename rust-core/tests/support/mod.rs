@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each binary uses a part")]
 
+pub mod resources;
+
 use std::cell::Cell;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,9 +12,7 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::thread::{self, JoinHandle, ThreadId};
 use std::time::{Duration, Instant};
 
-use corepool::{
-    Builder, Capacity, DropReason, Future, Outcome, TaskState, ThreadPool, WorkerBody,
-};
+use corepool::{Builder, Capacity, DropReason, Future, Outcome, TaskState, ThreadPool, WorkerBody};
 
 /// How long a test waits for something that must happen. Only a failing test uses it up.
 pub const PATIENCE: Duration = Duration::from_secs(30);
