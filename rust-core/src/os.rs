@@ -54,6 +54,9 @@ impl CpuClock {
 
 /// The CPUs that this process may use, by affinity and cgroup quota.
 pub(crate) fn cpu_count() -> usize {
+    if cfg!(loom) {
+        return 1; // A model makes a pool for each schedule.
+    }
     let count = std::thread::available_parallelism().map_or(1, usize::from);
     LAST_CPU_COUNT.store(count, Ordering::Relaxed);
     count

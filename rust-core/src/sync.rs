@@ -93,7 +93,7 @@ pub(crate) mod model {
     const STACK_SIZE: usize = 1 << 15;
 
     // All of a model's threads share one thread of the OS, and so this clock.
-    std::thread_local!(static NOW: Cell<u64> = const { Cell::new(1) });
+    std::thread_local!(static NOW: Cell<u64> = const { Cell::new(1 << 30) });
 
     pub(crate) fn monotonic_nanos() -> u64 {
         NOW.get()

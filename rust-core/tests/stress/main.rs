@@ -48,7 +48,7 @@ fn no_task_is_lost_run_twice_or_left_hanging() {
         arm_watchdog();
         accepted += round::run(seed, ceiling, steps);
         rounds += 1;
-        eventually(|| threads_named("stress").is_empty() && heap_bytes() < before.1 + HEAP_SLACK);
+        eventually(|| threads_named("mix-").is_empty() && heap_bytes() < before.1 + HEAP_SLACK);
         assert_eq!(descriptors(), before.0);
         if rounds % 5000 == 0 || accepted >= tasks && rounds >= cycles {
             let (time, heap, resident) = (start.elapsed(), heap_bytes(), kibibytes("VmRSS:"));

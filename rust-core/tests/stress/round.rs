@@ -19,7 +19,7 @@ pub fn run(seed: u64, ceiling: usize, steps: u32) -> u64 {
     let (mut random, ledger) = (Rng::with_seed(seed), Ledger::new());
     let is_steady = random.u8(..3) == 0;
     let faults = ledger.faults.clone();
-    let mut builder = ThreadPool::builder().name("stress").stack_size(1 << 20);
+    let mut builder = ThreadPool::builder().name("mix").stack_size(1 << 20);
     builder = builder.settings(settings(&mut random, ceiling)).on_error(move |incident| {
         if let IncidentKind::Callback { .. } = incident.kind {
             faults.push(incident.to_string());
