@@ -37,7 +37,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         .build()?;
 
     let mut hashes = Vec::new();
-    for file in files.iter().cloned() {
+    for file in &files {
+        let file = file.clone();
         hashes.push(pool.submit(move || hash(&file))?);
     }
 

@@ -76,3 +76,7 @@ pub use stats::Stats;
 pub use submitter::Submitter;
 pub use token::{Interrupted, interrupted, sleep};
 pub use unstarted::{HandedBack, TaskKind, Unstarted};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rust.md")]
+struct Manual;

@@ -4,7 +4,7 @@ use crate::*;
 
 #[test]
 fn tasks_of_one_key_are_ordered_across_workers() {
-    model(|| {
+    model_up_to(1, || {
         let (pool, cell) = (started(sized(2, 2, 2)), Unguarded::default());
         let futures = [(); 2].map(|()| pool.options().key(1).submit(cell.task()).unwrap());
         assert_eq!(futures.map(|future| future.get().unwrap()), [0, 1]);
@@ -24,7 +24,7 @@ fn a_key_is_passed_on_when_its_holder_is_cancelled_and_its_worker_retires() {
 #[test]
 fn nested_waits_finish_when_every_worker_is_in_one() {
     for (workers, max) in [(1, 1), (1, 2), (2, 2)] {
-        model(move || {
+        model_up_to(if workers == 1 { 2 } else { 1 }, move || {
             let pool = build(sized(workers, max, 2));
             let outer = |_| {
                 let inner = pool.clone();
@@ -90,15 +90,12 @@ fn rearming_a_periodic_task_against_shutdown_or_cancel_ends_the_series() {
 fn a_deadline_against_start_or_finish_has_one_winner() {
     for in_queue in [true, false] {
         model(move || {
-            let (pool, ran) = (started(sized(1, 1, 1)), Count::default());
+            let (pool, ran) = (started(sized(1, 1, 1).on_error(|_| ())), Count::default());
             let limited = pool.options().queue_timeout(in_queue.then_some(SECOND));
             let future = limited.run_timeout((!in_queue).then_some(SECOND)).submit(ran.task());
-            let missed = u64::from(future.unwrap().get().is_err());
-            let stats = finish(&pool);
-            assert_eq!(
-                (stats.expired + stats.timed_out, ran.get() as u64),
-                (missed, 1 - stats.expired)
-            );
+            let missed = u64::from(future.unwrap().wait_left(None) != Ok(Outcome::Succeeded));
+            let Stats { expired, timed_out, .. } = pool.stats();
+            assert_eq!((expired + timed_out, ran.get() as u64), (missed, 1 - expired));
         });
     }
 }

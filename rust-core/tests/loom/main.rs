@@ -23,10 +23,14 @@ const ZERO: Duration = Duration::ZERO;
 const SECOND: Duration = Duration::from_secs(1);
 const BLOCK: Policy = Policy::Block(None);
 
-/// Checks every schedule with up to two preemptions, or as many as `LOOM_MAX_PREEMPTIONS` says.
 fn model(check: impl Fn() + Send + Sync + 'static) {
+    model_up_to(2, check);
+}
+
+/// Checks every schedule with up to so many preemptions, or as many as `LOOM_MAX_PREEMPTIONS` says.
+fn model_up_to(preemptions: usize, check: impl Fn() + Send + Sync + 'static) {
     let mut builder = loom::model::Builder::new();
-    builder.preemption_bound.get_or_insert(2);
+    builder.preemption_bound.get_or_insert(preemptions);
     builder.max_branches = 10_000;
     builder.check(check);
 }
