@@ -341,10 +341,11 @@ pub unsafe extern "C" fn corepool_future_retain(
 /// read goes to the pool's error handler, and a result that nobody took is destroyed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn corepool_future_free(future: *mut corepool_future) {
-    if !future.is_null() {
-        // SAFETY: the caller gives up its reference.
-        value(move || {
-            unsafe { corepool_future::borrow(future) }.map(ManuallyDrop::into_inner).map(drop)
-        })
-    }
+    value(move || {
+        if !future.is_null() {
+            // SAFETY: the caller gives up its reference.
+            drop(ManuallyDrop::into_inner(unsafe { corepool_future::borrow(future) }?));
+        }
+        Ok(())
+    })
 }

@@ -12,6 +12,9 @@ use crate::status::{COREPOOL_INTERRUPTED, Error, corepool_status};
 use crate::tsan;
 use crate::values::duration;
 
+/// The failure code that corepool.hpp keeps for itself. Its `detail` is a std::exception_ptr.
+pub const COREPOOL_EXCEPTION_CODE: c_int = -2_000_000_001;
+
 /// What a task or another callback failed with. The library owns the struct.
 #[repr(C)]
 pub struct corepool_failure {
@@ -62,6 +65,7 @@ impl fmt::Display for OwnedFailure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.view.code, self.message.to_string_lossy()) {
             (code, message) if message.is_empty() => write!(f, "code {code}"),
+            (COREPOOL_EXCEPTION_CODE, message) => f.write_str(&message),
             (code, message) => write!(f, "{message} (code {code})"),
         }
     }

@@ -7,7 +7,8 @@ TEST(a_batch_says_exactly_which_tasks_were_accepted) {
     gate stuck = {0};
     probe a = {0}, b = {0}, c = {0}, refused = {0};
     corepool_options options = finalizing();
-    corepool_task tasks[] = {{probe_call, &a}, {probe_call, &b}, {NULL, &c}, {probe_call, &refused}};
+    corepool_task tasks[] = {
+        {probe_call, &a}, {probe_call, &b}, {NULL, &c}, {probe_call, &refused}};
     corepool_future *futures[2];
     size_t accepted = 9;
     occupy(pool, &stuck);

@@ -162,7 +162,8 @@ TEST(a_null_gets_a_status_and_a_message) {
     INVALID(corepool_unstarted_take(NULL, 0), "list NULL");
     INVALID(corepool_worker_run(NULL), "worker NULL");
     INVALID(corepool_wait_idle(pool, -1), "timeout_ns -1");
-    CHECK(!corepool_future_cancel(NULL, true) && !corepool_is_shutdown(NULL) && !corepool_name(NULL));
+    CHECK(!corepool_future_cancel(NULL, true) && !corepool_is_shutdown(NULL) &&
+          !corepool_name(NULL));
     CONTAINS(corepool_last_error(), "pool NULL");
     CHECK(!future && accepted == 0 && stats_of(pool).accepted == 0);
     corepool_future_free(NULL);

@@ -53,7 +53,8 @@ TEST(a_periodic_failure_is_reported_and_stops_the_series_or_not) {
     probe stops = {0}, goes_on = {0};
     corepool_options options = finalizing();
     corepool_future *future = NULL;
-    OK(corepool_schedule_at_fixed_rate(pool, 0, MS, fail_each_third_run, &stops, &options, &future));
+    OK(corepool_schedule_at_fixed_rate(pool, 0, MS, fail_each_third_run, &stops, &options,
+                                       &future));
     EQ(outcome_of(future), COREPOOL_TASK_FAILED);
     CHECK_ENDED(stops, 3, COREPOOL_TASK_FAILED);
     CHECK(incidents.seen.count == 1 && incidents.code == 33);
