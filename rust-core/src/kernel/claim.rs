@@ -5,6 +5,7 @@ use std::task::Waker;
 use std::time::Duration;
 
 use once_cell::race::OnceBox;
+use smallvec::SmallVec;
 
 use super::Kernel;
 use crate::error::{TaskError, WaitError};
@@ -96,6 +97,9 @@ pub(crate) enum Waiter {
     Owned(Weak<dyn Send + Sync>, Box<dyn FnOnce(Outcome) + Send>),
 }
 
+/// Nearly always none, or one.
+pub(crate) type Waiters = SmallVec<[Waiter; 1]>;
+
 impl Waiter {
     /// Keeps the list from growing when a long task is polled, or watched again and again.
     fn makes_stale(&self, older: &Self) -> bool {
@@ -113,7 +117,7 @@ impl Waiter {
 struct Extras {
     name: Option<Arc<str>>,
     tag: usize,
-    watchers: Lock<Vec<(Milestone, Waiter)>>,
+    watchers: Lock<SmallVec<[(Milestone, Waiter); 1]>>,
     layers: Lock<LayerState>,
 }
 
@@ -415,10 +419,9 @@ impl Claim {
             drop(watchers);
             return self.tell(waiter, self.fixed_outcome());
         }
-        let from =
-            if matches!(waiter, Waiter::Async(_) | Waiter::Owned(..)) { 0 } else { watchers.len() };
-        let stale: Vec<_> =
-            watchers.extract_if(from.., |(_, old)| waiter.makes_stale(old)).collect();
+        let may_replace = matches!(waiter, Waiter::Async(_) | Waiter::Owned(..));
+        let stale: Option<Vec<_>> = may_replace
+            .then(|| watchers.drain_filter(|(_, old)| waiter.makes_stale(old)).collect());
         watchers.push((milestone, waiter));
         drop(watchers);
         drop(stale);
@@ -426,10 +429,10 @@ impl Claim {
 
     /// Wakes the threads whose milestone is reached, and returns the other such waiters.
     #[cold]
-    pub(crate) fn wake_threads(&self, reached: Reached) -> Vec<Waiter> {
+    pub(crate) fn wake_threads(&self, reached: Reached) -> Waiters {
         let mut watchers = self.extras().watchers.lock();
-        let due = watchers.extract_if(.., |(milestone, _)| milestone.is_in(reached.0));
-        let mut waiters: Vec<_> = due.map(|(_, waiter)| waiter).collect();
+        let due = watchers.drain_filter(|(milestone, _)| milestone.is_in(reached.0));
+        let mut waiters: Waiters = due.map(|(_, waiter)| waiter).collect();
         drop(watchers);
         waiters.retain(|waiter| match waiter {
             Waiter::Thread(parker) => {

@@ -1,6 +1,6 @@
 //! Running one task: hooks, body, release, count, settle.
 
-use super::claim::{Claim, Reached, Waiter};
+use super::claim::{Claim, Reached, Waiters};
 use super::crew::Worker;
 use super::scope::Scope;
 use super::task::HostTask;
@@ -40,12 +40,18 @@ impl Settled<'_> {
 
     /// Wakes the blocked threads, and returns the waiters that are user code.
     #[inline]
-    pub(super) fn wake_threads(&self, claim: &Claim) -> Vec<Waiter> {
-        if self.reached.is_watched() { claim.wake_threads(self.reached) } else { Vec::new() }
+    pub(super) fn wake_threads(&self, claim: &Claim) -> Waiters {
+        if self.reached.is_watched() { claim.wake_threads(self.reached) } else { Waiters::new() }
     }
 
     #[inline(always)]
-    pub(super) fn tell(&self, claim: &Claim, waiters: Vec<Waiter>) {
+    pub(super) fn tell(&self, claim: &Claim, waiters: Waiters) {
+        if !waiters.is_empty() {
+            self.tell_each(claim, waiters);
+        }
+    }
+
+    fn tell_each(&self, claim: &Claim, waiters: Waiters) {
         for waiter in waiters {
             self.before_user_code();
             claim.tell(waiter, self.outcome());
@@ -53,7 +59,7 @@ impl Settled<'_> {
     }
 
     #[inline]
-    pub(super) fn publish(self, task: &(impl HostTask + ?Sized), waiters: Vec<Waiter>) {
+    pub(super) fn publish(self, task: &(impl HostTask + ?Sized), waiters: Waiters) {
         let claim = task.claim();
         self.tell(claim, waiters);
         claim.kernel.hooks.attempt("result's destructor", || task.publish(self));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::claim::{Claim, Phase, Waiter};
+use super::claim::{Claim, Phase, Waiters};
 use super::run::Settled;
 use super::scope::Scope;
 use super::task::{HostTask, Task, View};
@@ -232,7 +232,7 @@ impl Kernel {
 /// A task that has settled, and whose callbacks are yet to run.
 pub(crate) struct Announced {
     settled: Settled<'static>,
-    waiters: Vec<Waiter>,
+    waiters: Waiters,
 }
 
 /// Settles a closed task ahead of its release, and wakes the threads that wait for it.
