@@ -10,6 +10,7 @@ help:
 	@echo 'make demo    build, then hash this folder from Rust, C and Python'
 	@echo 'make test    lint and test everything that needs no system package'
 	@echo 'make bench   time corepool beside its peers'
+	@echo 'make soak    run a billion tasks through a random mix of every operation'
 	@echo 'make dist    make an archive of the C library that needs no Rust'
 
 # $(call need,program,what to install)

@@ -68,6 +68,19 @@ inline std::int64_t nanos(clockid_t clock) {
     return now.tv_sec * 1'000'000'000 + now.tv_nsec;
 }
 
+// Runs `work`, and answers the request with its wall and CPU time.
+template <class Work>
+void report(Work work) {
+    const auto wall = nanos(CLOCK_MONOTONIC), cpu = nanos(CLOCK_PROCESS_CPUTIME_ID);
+    work();
+    std::cout << nanos(CLOCK_MONOTONIC) - wall << ' ' << nanos(CLOCK_PROCESS_CPUTIME_ID) - cpu << std::endl;
+}
+
+inline bool is_common(const std::string &workload) {
+    const auto all = {"execute", "block", "futures", "round-trip", "round-trip-spinning", "bursts", "trickle"};
+    return std::find(all.begin(), all.end(), workload) != all.end();
+}
+
 // Gives a pool that has no future of its own the standard one.
 template <class Pool>
 struct WithPromises {
@@ -104,7 +117,6 @@ void submit_share(Pool &pool, const std::string &workload, std::size_t tasks) {
             while (!done) {}
         }
     } else {
-        require(workload == "bursts" || workload == "trickle", "unknown workload");
         const std::size_t length = workload == "bursts" ? burst_length : 1;
         for (std::size_t n = 1; n <= tasks; ++n) {
             pool.execute([] { task(); });
@@ -132,9 +144,7 @@ void measure(const Request &request) {
     Pool pool(request);
     const std::size_t share = request.tasks / request.submitters;
     run(pool, request, share / 4 + 1);
-    const auto wall = nanos(CLOCK_MONOTONIC), cpu = nanos(CLOCK_PROCESS_CPUTIME_ID);
-    run(pool, request, share);
-    std::cout << nanos(CLOCK_MONOTONIC) - wall << ' ' << nanos(CLOCK_PROCESS_CPUTIME_ID) - cpu << std::endl;
+    report([&] { run(pool, request, share); });
 }
 
 inline int serve(const std::map<std::string, std::function<void(const Request &)>> &pools) {

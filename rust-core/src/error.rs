@@ -36,10 +36,9 @@ impl Failure {
         let text = payload.downcast_ref::<&str>().copied();
         let text = text.or_else(|| payload.downcast_ref::<String>().map(String::as_str));
         let message = text.unwrap_or("a value that is not a string").to_owned();
-        // A payload can panic when it is dropped, and so could the payload of that panic.
-        if let Err(second) = catch_unwind(AssertUnwindSafe(|| drop(payload))) {
-            mem::forget(second);
-        }
+        // A payload can panic when it is dropped, and so could the payload of that panic, without end.
+        let drop_once = |payload: Box<_>| catch_unwind(AssertUnwindSafe(|| drop(payload))).err();
+        mem::forget((0..4).try_fold(payload, |payload, _| drop_once(payload)));
         Self::new(Panic { message })
     }
 }

@@ -80,3 +80,7 @@ pub use unstarted::{HandedBack, TaskKind, Unstarted};
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/rust.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/scheduling.md")]
+struct SchedulingManual;
