@@ -1,0 +1,41 @@
+.PHONY: lint-python test-python demo-python bench-python python-module
+
+VENV := $(TOOLS)/venv
+# $(call develop,cargo profile): builds the native module into python/corepool, for $(VENV).
+develop = VIRTUAL_ENV=$(VENV) $(VENV)/bin/maturin develop --quiet --locked --profile $(1)
+
+lint: lint-python
+test: test-python
+demo: demo-python
+
+# The demo needs only this much. `--group` came with pip 25.1.
+$(VENV)/.build: pyproject.toml | prerequisites
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10))' \
+		|| { echo 'corepool needs Python 3.10 or later: set PYTHON to one' >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet 'pip>=25.1'
+	$(VENV)/bin/pip install --quiet --group build
+	@touch $@
+
+$(VENV)/.checks: $(VENV)/.build
+	$(VENV)/bin/pip install --quiet --group lint --group test --group ecosystem
+	@touch $@
+
+python-module: $(VENV)/.build
+	$(call develop,quick)
+
+lint-python: $(VENV)/.checks python-module
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/python -m mypy.stubtest corepool._native
+
+test-python: $(VENV)/.checks python-module
+	$(VENV)/bin/pytest --quiet
+
+demo-python: python-module
+	$(VENV)/bin/python examples/python/hash_folder.py rust-core
+
+bench-python: $(VENV)/.build
+	$(call develop,release)
+	$(VENV)/bin/python bench/python_tasks.py
