@@ -33,6 +33,8 @@ def carry_context(
     fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], copy_context: bool
 ) -> Callable[[], Any]:
     """Returns the call that the standard executor would have made."""
+    if "fn" in kwargs or "self" in kwargs:  # Some patches would take these for their own.
+        fn, kwargs = functools.partial(fn, **kwargs), {}
     try:
         decoy = _spare_decoys.pop()
     except IndexError:

@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit};
 
 use crate::errors::wait_error;
+use crate::finalization::cover_thread;
 use crate::future::NativeFuture;
 use crate::guarded::Guarded;
 use crate::pool::Pool;
@@ -107,6 +108,7 @@ type Futures<'py> = Vec<Bound<'py, NativeFuture>>;
 pub fn partition<'py>(
     futures: &Bound<'py, PyAny>,
 ) -> PyResult<Option<(Futures<'py>, Futures<'py>)>> {
+    cover_thread();
     let (mut done, mut pending) = (Vec::new(), Vec::new());
     for future in futures.try_iter()? {
         let Ok(future) = future?.cast_into::<NativeFuture>() else { return Ok(None) };

@@ -394,6 +394,7 @@ pub fn result_or_cancel(
     future: &Bound<'_, PyAny>,
     timeout: Option<&Bound<'_, PyAny>>,
 ) -> PyResult<Py<PyAny>> {
+    cover_thread();
     let py = future.py();
     let result = match future.cast::<NativeFuture>() {
         Ok(native) => NativeFuture::result(native, timeout),

@@ -9,6 +9,7 @@ use pyo3::{PyTraverseError, PyVisit};
 
 use crate::call::Call;
 use crate::errors::{for_core, invoke_error, refusal_error};
+use crate::finalization::cover_thread;
 use crate::future::{NativeFuture, Slot};
 use crate::guarded::Guarded;
 use crate::interpreter::{breathe, raise_deferred};
@@ -143,6 +144,7 @@ impl Route {
         function: &Bound<'py, PyAny>,
         arguments: Bound<'py, PyIterator>,
     ) -> PyResult<Vec<Future<'py>>> {
+        cover_thread();
         let py = function.py();
         let submit = |(count, args): (usize, PyResult<Bound<'py, PyAny>>)| {
             let future = self.submit(py, Call::new(function, args?.cast()?, None), false)?;
@@ -308,6 +310,7 @@ impl Port {
     #[getter(_corepool_route)]
     #[inline]
     fn route<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, Route>> {
+        cover_thread();
         let route = self.0.with(py, |route| route.as_ref().map(|route| route.bind(py).clone()));
         route.ok_or_else(|| PyRuntimeError::new_err("ThreadPoolExecutor.__init__() was not called"))
     }
