@@ -152,6 +152,12 @@ impl Queue<'_> {
 
     /// Fixes which tasks hold the claims on `available` workers, ahead of a change of order.
     pub(super) fn pin_claims(&mut self, available: usize) {
+        // A task that was withdrawn has given up its claim.
+        if available > 0 && self.front.dead > 0 {
+            for task in mem::take(&mut self.back.claimed) {
+                if task.is_dead() { self.discard(task) } else { self.back.claimed.push_back(task) }
+            }
+        }
         while self.back.claimed.len() < available
             && let Some(task) = self.pop_live(false)
         {
