@@ -38,7 +38,7 @@ def stop_all() -> None:
 
 @dataclass(frozen=True)
 class Contestant:
-    """A pool. Each has a process of its own, so that none inherits another's heap or JIT profile."""
+    """A pool, in a process of its own, so that it inherits no other's heap or JIT profile."""
 
     name: str
     command: tuple[str, ...]
@@ -47,9 +47,12 @@ class Contestant:
         """Does the work once, and returns the two numbers of the answer."""
         if self.name not in _processes:
             pipe = subprocess.PIPE
-            _processes[self.name] = subprocess.Popen(self.command, stdin=pipe, stdout=pipe, text=True)
+            _processes[self.name] = subprocess.Popen(
+                self.command, stdin=pipe, stdout=pipe, text=True
+            )
         process = _processes[self.name]
-        assert process.stdin and process.stdout
+        assert process.stdin
+        assert process.stdout
         words = (cell.workload, cell.workers, cell.submitters, cell.tasks, cell.body)
         print(self.name, *words, file=process.stdin, flush=True)
         answer = process.stdout.readline().split()

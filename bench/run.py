@@ -40,7 +40,12 @@ def against(results: dict[Contestant, Result], among: Iterable[Contestant]) -> t
     return f"{peer.name} {peer.wall}", ", ".join(ratios)
 
 
-def duel(label: Sequence[object], cell: Cell, groups: Sequence[Sequence[Contestant]], rounds: int = ROUNDS) -> None:
+def duel(
+    label: Sequence[object],
+    cell: Cell,
+    groups: Sequence[Sequence[Contestant]],
+    rounds: int = ROUNDS,
+) -> None:
     results = compare(cell, [*OURS, *itertools.chain(*groups)], rounds)
     cpu = ", ".join(f"{r.cpu.median:,.0f}" for r in (results[OURS_C], best(results, groups[0])))
     peers = itertools.chain(*(against(results, group) for group in groups))
@@ -60,7 +65,11 @@ def headline() -> None:
             "Submit 100,000 futures, then get them",
             "futures",
             100_000,
-            {"best native": pools.NATIVE, "ThreadPoolExecutor": EXECUTORS, "ForkJoinPool": JDK[-1:]},
+            {
+                "best native": pools.NATIVE,
+                "ThreadPoolExecutor": EXECUTORS,
+                "ForkJoinPool": JDK[-1:],
+            },
         ),
         ("Submit and wait", "round-trip", 4_000, {"best native": pools.NATIVE, "best JDK": JDK}),
         (
@@ -114,7 +123,9 @@ def timers() -> None:
 
 def cpu() -> None:
     """That the speed is not bought with CPU, and that the pool stays out of real work's way."""
-    heading("CPU at one task a millisecond (ns a task)", "workers", "Rust", "C", "leanest peer", "ratio")
+    heading(
+        "CPU at one task a millisecond (ns a task)", "workers", "Rust", "C", "leanest peer", "ratio"
+    )
     for workers in WORKERS:
         results = compare(Cell("trickle", workers, 1, 200), [*OURS, *pools.NATIVE, *JDK])
         ours = [results.pop(each).cpu for each in OURS]
@@ -122,10 +133,19 @@ def cpu() -> None:
         ratios = ", ".join(f"{each.median / peer.cpu.median:.2f}x" for each in ours)
         row(workers, *ours, f"{peer.name} {peer.cpu}", ratios)
 
-    heading("Tasks of 100 µs (ns a task)", "workers", "Rust", "C", "plain threads", "share of their speed")
+    heading(
+        "Tasks of 100 µs (ns a task)",
+        "workers",
+        "Rust",
+        "C",
+        "plain threads",
+        "share of their speed",
+    )
     body = body_lasting(100_000)
     for workers in WORKERS:
-        results = compare(Cell("execute", workers, 1, 2_000 * len(CPUS), body), [*OURS, pools.PLAIN_THREADS])
+        results = compare(
+            Cell("execute", workers, 1, 2_000 * len(CPUS), body), [*OURS, pools.PLAIN_THREADS]
+        )
         *ours, plain = (result.wall for result in results.values())
         row(workers, *ours, plain, ", ".join(f"{plain.median / each.median:.1%}" for each in ours))
 
@@ -133,14 +153,23 @@ def cpu() -> None:
 def wide() -> None:
     """Every size, body, rhythm and machine condition. Takes about a quarter of an hour."""
     sizes = sorted({1, *WORKERS, 32 * len(CPUS)})
-    bodies = {"empty": 0, "1 µs": body_lasting(1_000), "100 µs": body_lasting(100_000), "sleep 100 µs": -100}
+    bodies = {
+        "empty": 0,
+        "1 µs": body_lasting(1_000),
+        "100 µs": body_lasting(100_000),
+        "sleep 100 µs": -100,
+    }
     tasks = {"empty": 48_000, "1 µs": 16_000, "100 µs": 480, "sleep 100 µs": 192}
     usual, crowd = WORKERS[1], (1, 2 * len(CPUS), 8 * len(CPUS))
     for condition in ("quiet", "busy", "one CPU"):
         is_quiet = condition == "quiet"
         label = ["workload", "body", "workers", "submitters"]
         duel_heading(f"A machine that is {condition}", label, ["best native", "best JDK"])
-        shapes = list(itertools.product(sizes, crowd)) if is_quiet else [(WORKERS[0], 1), (usual, crowd[1])]
+        shapes = (
+            list(itertools.product(sizes, crowd))
+            if is_quiet
+            else [(WORKERS[0], 1), (usual, crowd[1])]
+        )
         cells = [("execute", body, *shape, tasks[body]) for body in bodies for shape in shapes]
         for workers in sizes if is_quiet else WORKERS:
             cells += [
@@ -172,7 +201,9 @@ def features() -> None:
 
 
 def main() -> None:
-    tables = {each.__name__: each for each in (debian, headline, wrapper, timers, cpu, wide, features)}
+    tables = {
+        each.__name__: each for each in (debian, headline, wrapper, timers, cpu, wide, features)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help=", ".join(tables))
     chosen = parser.parse_args().tables or list(tables)[:-2]
