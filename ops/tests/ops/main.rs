@@ -1,0 +1,4 @@
+//! The supervisor, through its public API.
+
+mod documents;
+mod support;
