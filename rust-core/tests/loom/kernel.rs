@@ -35,6 +35,8 @@ fn submit_against_shutdown_runs_or_refuses() {
             let (pool, ran) = (started(sized(core, 1, 1)), Count::default());
             let task = ran.task();
             let submitter = beside(&pool, |pool| pool.execute(task).is_ok());
+            pool.shutdown();
+            assert!(pool.execute(|| ()).is_err());
             finish(&pool);
             assert_eq!(ran.get(), usize::from(submitter.join().unwrap()));
         });

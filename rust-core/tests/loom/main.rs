@@ -2,6 +2,22 @@
 //!
 //! A lost task or wake-up leaves a thread blocked, which loom reports as a deadlock. Time is virtual:
 //! a timed wait runs out at once, so each model also sees the time-out race with everything else.
+//! The two queue locks are loom's mutex here, and nothing spins.
+//!
+//! Each of these faults, put into the core on purpose, makes a model fail:
+//!
+//! | Protocol | Fault |
+//! |---|---|
+//! | Waking | a submit calls nobody; a called worker does not call the next; `unpark` skips its lock |
+//! | Retiring | a worker that timed out does not look again; one that is leaving counts as surplus |
+//! | Spawning | no finishing mark; a rollback forgets the queue, or undoes a started worker; no growth |
+//! | Shutdown | the fast path stays open; idle workers, blocked submitters or sleepers are not told |
+//! | Cancelling | the phase is read before the lock; closing a running task is not atomic |
+//! | Futures | a new watcher does not look again; settling is relaxed; a reader looks before it leaves |
+//! | Room, idleness | workers pop past a blocked submitter; a reservation ends unannounced |
+//! | Keys, nesting | a busy key is ignored; a cancelled holder keeps it; nested waiters are not roused |
+//! | Timers | a new one wakes nobody; draining ignores them; re-arming ignores shutdown |
+//! | Deadlines | expiry ignores that the task has started |
 
 #![cfg(loom)]
 
