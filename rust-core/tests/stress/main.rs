@@ -31,7 +31,7 @@ fn setting(name: &str, default: u64) -> u64 {
 /// One test, since it counts the whole process's threads, descriptors and memory.
 #[test]
 fn no_task_is_lost_run_twice_or_left_hanging() {
-    let (tasks, cycles) = (setting("COREPOOL_TASKS", 500_000), setting("COREPOOL_CYCLES", 300));
+    let (tasks, cycles) = (setting("COREPOOL_TASKS", 2_000_000), setting("COREPOOL_CYCLES", 300));
     let mut random = fastrand::Rng::with_seed(setting("COREPOOL_SEED", 1));
     let (start, before) = (Instant::now(), (descriptors(), heap_bytes()));
     let (mut accepted, mut rounds) = (0, 0);

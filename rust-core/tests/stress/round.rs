@@ -139,7 +139,8 @@ impl User<'_> {
             25..50 => self.futures.extend(port.submit(probe).ok()),
             50..55 => drop(port.submit(probe).map(Future::get)),
             55..75 => self.use_future(),
-            75..77 => drop(plain.execute_all(probes(random.usize(..3000)))),
+            75 => self.flood(),
+            76 => drop(plain.execute_all(probes(random.usize(..3000)))),
             77..79 => self.futures.extend(plain.submit_all(probes(8)).accepted),
             79..82 => {
                 ledger.invoked.fetch_add(4, Relaxed);
@@ -200,6 +201,20 @@ impl User<'_> {
             _ => {}
         }
         (options, self.ledger.probe(act))
+    }
+
+    /// Streams tasks down the fast path, for as long as the queue is long and takes them.
+    fn flood(&mut self) {
+        let config = self.pool.config();
+        let is_short = matches!(config.queue_capacity, Capacity::Bounded(..1000));
+        if is_short || config.queue_timeout.or(config.run_timeout).is_some() {
+            return;
+        }
+        let mut options = TaskOptions::default();
+        options.rejection = Some(Policy::Block(None));
+        let port = Port::new(self.pool, &options);
+        let _ = (0..self.random.usize(..30_000))
+            .try_for_each(|_| port.execute(self.ledger.probe(Act::Nothing)));
     }
 
     fn use_future(&mut self) {
