@@ -20,7 +20,9 @@ use support::*;
 #[global_allocator]
 static ALLOCATOR: Metered = Metered;
 
-const CEILINGS: [usize; 10] = [1, 2, 3, 1000, 4, 1, 8, 2, 100, 16];
+const CEILINGS: [usize; 8] = [1, 2, 3, 4, 1, 8, 16, 100];
+/// One pool in so many has up to 1,000 workers, whose threads take most of the time.
+const LARGE_EVERY: u64 = 32;
 /// For the few allocations that the standard library makes once and keeps.
 const HEAP_SLACK: usize = 16 << 10;
 
@@ -38,7 +40,8 @@ fn no_task_is_lost_run_twice_or_left_hanging() {
     while accepted < tasks || rounds < cycles {
         // Short lives for the count of cycles, among long ones for the count of tasks.
         let is_long = accepted < tasks && accepted * cycles <= rounds * tasks.max(cycles);
-        let ceiling = CEILINGS[rounds as usize % CEILINGS.len()];
+        let small = CEILINGS[random.usize(..CEILINGS.len())];
+        let ceiling = if rounds % LARGE_EVERY == 0 { 1000 } else { small };
         let (seed, steps) = (random.u64(..), if is_long { 500 } else { 5 });
         let _on_failure = OnDrop(|| {
             if std::thread::panicking() {
