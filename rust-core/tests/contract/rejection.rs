@@ -250,3 +250,19 @@ fn a_callback_that_panics_refuses_the_task() {
     assert!(matches!(error.reason, Refusal::CallbackFailed(_)));
     assert_eq!(((error.work)(), pool.stats().rejected()), (7, 1));
 }
+
+#[test]
+fn eviction_spares_a_task_that_took_over_a_cancelled_ones_claim_on_a_worker() {
+    let gate = Gate::new();
+    let pool = build(sized(2, 2, 1).rejection(Policy::DiscardOldest).on_worker_start(gate.task()));
+    pool.prestart_all_core_workers().unwrap();
+    let (urgent, keyed) = (pool.options().priority(1), pool.options().key(1));
+    let cancelled = urgent.submit(|| ()).unwrap();
+    urgent.key(1).execute(|| ()).unwrap();
+    assert!(cancelled.cancel());
+    let heir = pool.submit(|| ()).unwrap();
+    (0..2).for_each(|_| keyed.execute(|| ()).unwrap());
+    let seen = (heir.state(), pool.stats().queued);
+    gate.open();
+    assert_eq!(seen, (TaskState::Queued, 1));
+}
