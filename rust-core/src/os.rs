@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd, FromRawFd};
 use std::os::unix::thread::JoinHandleExt;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 use std::thread::JoinHandle;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant};
 use std::{mem, ptr};
 
 /// Zero if there is no such clock.
@@ -127,8 +127,10 @@ impl Drop for SignalsBlocked {
 pub(crate) fn set_precise_timers(precise: bool) {
     // Zero restores the slack that the thread started with.
     let slack_nanos = libc::c_ulong::from(precise);
+    // The C library reads all five arguments, and Valgrind checks them.
+    let unused: libc::c_ulong = 0;
     // SAFETY: this option takes one integer and affects only the calling thread.
-    unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, slack_nanos) };
+    unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, slack_nanos, unused, unused, unused) };
 }
 
 /// The sole right to join a thread. Dropping it detaches the thread.
@@ -149,24 +151,29 @@ impl Joinable {
     }
 
     /// Gives the handle back if the thread has not ended within `limit`.
-    pub(crate) fn join(self, limit: Option<Duration>) -> Result<(), Self> {
-        let deadline = limit.and_then(|limit| {
-            let end = SystemTime::UNIX_EPOCH.elapsed().ok()?.checked_add(limit)?;
-            Some(libc::timespec {
-                tv_sec: end.as_secs().try_into().ok()?,
-                tv_nsec: end.subsec_nanos() as _,
-            })
-        });
+    pub(crate) fn join(mut self, limit: Option<Duration>) -> Result<(), Self> {
+        let Some(limit) = limit else { return self.join_with(libc::pthread_join) };
+        // The portable timed join goes by the wall clock, which can jump. The thread is on its way
+        // out, so looking again soon costs little.
+        let (start, mut nap) = (Instant::now(), Duration::from_micros(20));
+        while let Err(unfinished) = self.join_with(libc::pthread_tryjoin_np) {
+            self = unfinished;
+            let Some(left) = limit.checked_sub(start.elapsed()).filter(|left| !left.is_zero())
+            else {
+                return Err(self);
+            };
+            std::thread::sleep(nap.min(left));
+            nap = (nap * 2).min(Duration::from_millis(10));
+        }
+        Ok(())
+    }
+
+    fn join_with(
+        self,
+        join: unsafe extern "C" fn(libc::pthread_t, *mut *mut libc::c_void) -> libc::c_int,
+    ) -> Result<(), Self> {
         // SAFETY: the thread is neither joined nor detached, since only this value can do either.
-        let status = unsafe {
-            match deadline {
-                None => libc::pthread_join(self.0, ptr::null_mut()),
-                Some(_) if limit == Some(Duration::ZERO) => {
-                    libc::pthread_tryjoin_np(self.0, ptr::null_mut())
-                }
-                Some(deadline) => libc::pthread_timedjoin_np(self.0, ptr::null_mut(), &deadline),
-            }
-        };
+        let status = unsafe { join(self.0, ptr::null_mut()) };
         if status != 0 {
             return Err(self);
         }
@@ -177,7 +184,7 @@ impl Joinable {
 
 impl Drop for Joinable {
     fn drop(&mut self) {
-        // SAFETY: as in `join`.
+        // SAFETY: as in `join_with`.
         unsafe { libc::pthread_detach(self.0) };
     }
 }

@@ -92,7 +92,8 @@ fn start_service(
 
 fn tick(kernel: &Arc<Kernel>, parker: &Parker) {
     os::set_precise_timers(true);
-    let mut leaves_at = None;
+    // Not an `Option`: the optimizer may compare the payload of a `None`, which Valgrind reports.
+    let mut leaves_at = Moment::NEVER;
     loop {
         let mut errands = Vec::new();
         let mut pool = kernel.lock_leaving(&mut errands);
@@ -100,14 +101,16 @@ fn tick(kernel: &Arc<Kernel>, parker: &Parker) {
         pool.release_due_timers(now);
         let overdue = pool.close_overdue(now);
 
-        leaves_at = if pool.needs_clock() { None } else { leaves_at.or(Some(now.plus(LINGER))) };
-        let leaves = pool.state >= State::Tidying || leaves_at.is_some_and(|at| at <= now);
+        leaves_at =
+            if pool.needs_clock() { Moment::NEVER } else { leaves_at.min(now.plus(LINGER)) };
+        let leaves = pool.state >= State::Tidying || leaves_at <= now;
         let layers = &mut pool.layers;
         let (_, looks_at) = layers.clock.ticker.as_mut().expect("this is the timer thread");
         // A promise to look is kept even if its timer has gone, which saves a wake-up for the next.
         let promised = Some(*looks_at).filter(|&at| at > now);
-        let reasons = [promised, leaves_at, layers.timers.next_due(), layers.deadlines.next_due()];
-        let next = reasons.into_iter().flatten().min().unwrap_or(Moment::NEVER);
+        let reasons = [promised, layers.timers.next_due(), layers.deadlines.next_due()];
+        let next =
+            reasons.into_iter().map(|at| at.unwrap_or(Moment::NEVER)).fold(leaves_at, Moment::min);
         *looks_at = next;
         if leaves {
             layers.clock.ticker = None;
