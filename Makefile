@@ -31,3 +31,4 @@ clean:
 
 include rust-core/rules.mk
 include $(wildcard ops/rules.mk ffi-c/rules.mk python/rules.mk bench/rules.mk)
+include tests/conformance/rules.mk
