@@ -23,7 +23,8 @@ final class Differences {
     }
 
     /** Java accepts discard-oldest with no queue to discard from, and then overflows the stack. */
-    static void refuseEvictionFromNothing(ThreadPoolExecutor pool, RejectedExecutionHandler policy) {
+    static void refuseEvictionFromNothing(
+            ThreadPoolExecutor pool, RejectedExecutionHandler policy) {
         if (evictsFromNothing(pool, policy)) {
             throw new IllegalArgumentException();
         }

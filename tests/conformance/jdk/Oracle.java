@@ -181,11 +181,10 @@ final class Oracle {
 
     private void setPolicy(String name) {
         Differences.refuseEvictionFromNothing(pool, policy(name));
-        pool.setRejectedExecutionHandler(
-                (entry, executor) -> {
-                    String verdict = POLICIES.get(Job.of(entry).id % POLICIES.size());
-                    Differences.reject(policy(name.equals("callback") ? verdict : name), entry, pool);
-                });
+        pool.setRejectedExecutionHandler((entry, executor) -> {
+            String verdict = POLICIES.get(Job.of(entry).id % POLICIES.size());
+            Differences.reject(policy(name.equals("callback") ? verdict : name), entry, pool);
+        });
     }
 
     private static RejectedExecutionHandler policy(String name) {
