@@ -9,7 +9,7 @@ build/conformance/Oracle.class: $(wildcard tests/conformance/jdk/*.java)
 
 build/conformance/conformance-c: tests/conformance/interpreters/c.c include/corepool.h | c-library
 	@mkdir -p $(@D)
-	$(CC) -std=c11 $(C_FLAGS) -Wno-unused-parameter $< $(C_LINK) -o $@
+	$(CC) -std=c11 -D_GNU_SOURCE $(C_FLAGS) -Wno-unused-parameter $< $(C_LINK) -o $@
 
 conformance-rust: prerequisites
 	cargo build --locked -p corepool-conformance
