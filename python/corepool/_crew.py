@@ -51,6 +51,7 @@ class Crew:
         refuse_green_threads()
         self.prefix = prefix
         self.threads: set[threading.Thread] = set()
+        self._stopped: set[threading.Thread] = set()
         self.thread_factory: ThreadFactory | None = None
         self.rejection_callback: RejectionCallback | None = None
         self.block_timeout: float | None = None
@@ -87,7 +88,9 @@ class Crew:
         else:
             thread = self.thread_factory(work, name)
 
-        self.threads.difference_update([old for old in self.threads.copy() if not old.is_alive()])
+        ended = [old for old in self._stopped.copy() if not old.is_alive()]
+        self._stopped.difference_update(ended)
+        self.threads.difference_update(ended)
         try:
             with _stack_of(self._stack_size):
                 thread.start()
@@ -117,6 +120,7 @@ class Crew:
         self._call("on_worker_start")
 
     def worker_stopped(self) -> None:
+        self._stopped.add(threading.current_thread())
         self._call("on_worker_stop")
 
     def before_task(self, task: Task) -> None:

@@ -29,6 +29,11 @@ def _pool_of(executor: Submitter) -> Pool:
     return cast(Pool, executor._corepool_route.pool)
 
 
+def _is_initialized(executor: Submitter) -> bool:
+    """What a subclass sets any earlier, the standard `__init__` would overwrite too."""
+    return hasattr(executor, "_corepool_route")
+
+
 def _config_of(pool: Pool) -> Config:
     fields = pool.config()
     policy = fields["rejection"]
@@ -272,7 +277,8 @@ class ThreadPoolExecutor(Submitter, _Standard):
 
         @_max_workers.setter
         def _max_workers(self, workers: int) -> None:
-            _reconfigure(_pool_of(self), max_workers=workers)
+            if _is_initialized(self):
+                _reconfigure(_pool_of(self), max_workers=workers)
 
         @property
         def _shutdown(self) -> bool:
@@ -280,7 +286,7 @@ class ThreadPoolExecutor(Submitter, _Standard):
 
         @_shutdown.setter
         def _shutdown(self, is_shut: bool) -> None:
-            if is_shut:
+            if is_shut and _is_initialized(self):
                 _pool_of(self).shutdown()
 
         @property
@@ -294,6 +300,8 @@ class ThreadPoolExecutor(Submitter, _Standard):
         @_work_queue.setter
         def _work_queue(self, replacement: object) -> None:
             """Swapping in a `Queue(maxsize)` is the usual way to bound the standard executor."""
+            if not _is_initialized(self):
+                return
             if type(replacement) is not queue.Queue:
                 raise TypeError("corepool has its own queue: see queue_capacity and priority")
             capacity = replacement.maxsize if replacement.maxsize > 0 else None

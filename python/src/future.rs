@@ -1,6 +1,5 @@
 //! The future, which is also the task: one object holds the claim, the call and the result.
 
-use std::cell::Cell;
 use std::mem;
 use std::time::Duration;
 
@@ -8,11 +7,12 @@ use corepool::host::{self, Claim, Milestone};
 use corepool::{Outcome, TaskError, TaskState, WaitError};
 use pyo3::exceptions::{PyException, PyRuntimeError, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString, PyTuple, PyType};
-use pyo3::{PyTraverseError, PyVisit, ffi, intern};
+use pyo3::types::{PyList, PyString};
+use pyo3::{PyTraverseError, PyVisit, intern};
 
+use crate::allocation::{self, Reader};
 use crate::call::Call;
-use crate::errors::{failure_of, in_time, make, outcome_name, raise, task_exception, wait_error};
+use crate::errors::{in_time, make, outcome_name, raise, task_exception, wait_error};
 use crate::finalization::cover_thread;
 use crate::glue::glue;
 use crate::guarded::Guarded;
@@ -38,8 +38,9 @@ pub struct Slot {
     /// its pool, and the collector sees this reference where it would not see one in the core.
     pub on_error: Option<Py<PyAny>>,
     pub observers: Option<Box<Observers>>,
-    /// No user ever gets this future.
-    pub is_detached: bool,
+    pub reader: Reader,
+    /// Only the pool held the future as its task ended, so the worker will run its destructors.
+    pub is_unheld: bool,
 }
 
 /// How a future ended, in the standard library's terms.
@@ -49,65 +50,11 @@ pub enum End {
     Cancelled,
 }
 
-thread_local! {
-    /// Carries a future's contents past `tp_new`, which takes only Python objects.
-    static SEED: Cell<Option<NativeFuture>> = const { Cell::new(None) };
-}
-
-/// Makes `corepool.Future`, which a `#[pyclass]` cannot be: it needs a Python base too.
-pub fn make_class<'py>(glue: &Bound<'py, PyModule>) -> PyResult<Bound<'py, PyType>> {
-    let native = glue.py().get_type::<NativeFuture>();
-    let class = glue.call_method1("make_future_class", (native,))?.cast_into::<PyType>()?;
-    // SAFETY: the class is a new heap type with no instance yet. A `__del__` would fill the same
-    // slot, but at the price of a method call for each future.
-    unsafe { (*class.as_type_ptr()).tp_finalize = Some(finalize) };
-    Ok(class)
-}
-
-/// Runs before the collector clears any of a cycle, so an unread traceback is still whole.
-unsafe extern "C" fn finalize(object: *mut ffi::PyObject) {
-    cover_thread();
-    // SAFETY: CPython calls a finalizer attached, with a live instance of its class.
-    let future = unsafe {
-        Borrowed::from_ptr(Python::assume_attached(), object).cast_unchecked::<NativeFuture>()
-    };
-    if future.get().claim.outcome().is_some_and(Outcome::is_unwanted) {
-        let report = |py: Python<'_>| {
-            let propagating = PyErr::take(py);
-            future.get().report_if_unread(py);
-            propagating.into_iter().for_each(|error| error.restore(py));
-        };
-        // SAFETY: the thread is attached already, which PyO3 has yet to be told.
-        unsafe { Python::attach_unchecked(report) };
-    }
-}
-
 impl NativeFuture {
-    #[inline]
-    pub fn create(py: Python<'_>, claim: Claim, slot: Slot) -> PyResult<Bound<'_, Self>> {
-        let class = glue(py).future_class.bind(py).as_type_ptr();
-        SEED.set(Some(Self { claim, slot: Guarded::new(slot) }));
-        // SAFETY: the class inherits `tp_new` from this one, so the result is null or a new
-        // reference to an instance. The standard `__init__` is left out on purpose.
-        unsafe {
-            let new = (*class).tp_new.unwrap_unchecked();
-            let object = new(class, PyTuple::empty(py).as_ptr(), std::ptr::null_mut());
-            Ok(Bound::from_owned_ptr_or_err(py, object)?.cast_into_unchecked())
-        }
-    }
-
     /// A task that a forked child inherited will never end there, so it counts as ended.
     #[inline]
     pub fn is_done(&self) -> bool {
         self.claim.outcome().is_some() || self.claim.is_inherited()
-    }
-
-    pub fn report_if_unread(&self, py: Python<'_>) {
-        let copy = |field: &Option<Py<PyAny>>| field.as_ref().map(|it| it.clone_ref(py));
-        let (value, handler) = self.slot.with(py, |slot| (copy(&slot.value), copy(&slot.on_error)));
-        crate::crew::with_handler(handler, || {
-            self.claim.report_if_unread(|| value.map(failure_of))
-        });
     }
 
     /// How it ended, if it has. Looking does not count as reading a failure.
@@ -189,7 +136,7 @@ impl NativeFuture {
     #[new]
     fn new() -> PyResult<Self> {
         let message = "only a pool makes a corepool.Future; use concurrent.futures.Future()";
-        SEED.take().ok_or_else(|| PyTypeError::new_err(message))
+        allocation::take_seed().ok_or_else(|| PyTypeError::new_err(message))
     }
 
     /// Waits for the task, and returns its result or raises its exception.

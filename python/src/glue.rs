@@ -19,7 +19,7 @@ macro_rules! glue {
             GLUE.get_or_try_init(py, || {
                 let module = py.import("corepool._glue")?;
                 Ok(Glue {
-                    future_class: crate::future::make_class(&module)?.unbind(),
+                    future_class: crate::allocation::make_class(&module)?.unbind(),
                     $($name: module.getattr(stringify!($name))?.unbind(),)*
                 })
             })

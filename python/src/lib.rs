@@ -2,6 +2,7 @@
 //!
 //! What runs once a task is here. What runs once a pool or a worker is in the `corepool` package.
 
+mod allocation;
 mod call;
 mod completions;
 mod crew;

@@ -2,11 +2,12 @@
 
 use corepool::host::{self, HostTask};
 use corepool::{MissedRuns, OnFailure, Policy, Refusal, Repeat, Schedule, TaskOptions};
-use pyo3::exceptions::PyRuntimeError;
+use pyo3::exceptions::PyAttributeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyIterator, PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 
+use crate::allocation::{self, Reader};
 use crate::call::Call;
 use crate::errors::{for_core, invoke_error, refusal_error};
 use crate::finalization::cover_thread;
@@ -51,12 +52,12 @@ impl Route {
         &self,
         py: Python<'py>,
         mut call: Call,
-        is_detached: bool,
+        reader: Reader,
     ) -> PyResult<Future<'py>> {
         call.carry_context(py, self.copy_context)?;
         let on_error = self.pool.get().on_error.as_ref().map(|handler| handler.clone_ref(py));
-        let slot = Slot { call: Some(call), on_error, is_detached, ..Slot::default() };
-        NativeFuture::create(py, self.port(py, &self.options)?.new_claim(), slot)
+        let slot = Slot { call: Some(call), on_error, reader, ..Slot::default() };
+        allocation::create(py, self.port(py, &self.options)?.new_claim(), slot)
     }
 
     /// Gives the core a future, by way of `send`. A fork may have come since the future was made.
@@ -74,8 +75,8 @@ impl Route {
     }
 
     #[inline]
-    fn submit<'py>(&self, py: Python<'py>, call: Call, is_detached: bool) -> PyResult<Future<'py>> {
-        let future = self.future(py, call, is_detached)?;
+    fn submit<'py>(&self, py: Python<'py>, call: Call, reader: Reader) -> PyResult<Future<'py>> {
+        let future = self.future(py, call, reader)?;
         let sent = self.send(&future, &self.options, |port, task| port.submit_task(task))?;
         sent.map(|()| future).map_err(|refusal| self.refused(py, refusal))
     }
@@ -88,12 +89,12 @@ impl Route {
     fn futures<'py>(
         &self,
         functions: &Bound<'py, PyList>,
-        is_detached: bool,
+        reader: Reader,
     ) -> PyResult<(Vec<Future<'py>>, Vec<TaskRef>)> {
         let (py, no_args) = (functions.py(), PyTuple::empty(functions.py()));
         let pair = |function| {
             breathe(py)?;
-            let future = self.future(py, Call::new(&function, &no_args, None), is_detached)?;
+            let future = self.future(py, Call::new(&function, &no_args, None), reader)?;
             Ok((future.clone(), TaskRef::new(&future)))
         };
         functions.iter().map(pair).collect()
@@ -138,7 +139,8 @@ impl Route {
         Ok(route)
     }
 
-    /// Submits `function(*args)` for each tuple that `arguments` yields.
+    /// Submits `function(*args)` for each tuple that `arguments` yields. The futures are for the
+    /// package's own use, and are not instances of `corepool.Future`.
     fn submit_each<'py>(
         &self,
         function: &Bound<'py, PyAny>,
@@ -147,7 +149,8 @@ impl Route {
         cover_thread();
         let py = function.py();
         let submit = |(count, args): (usize, PyResult<Bound<'py, PyAny>>)| {
-            let future = self.submit(py, Call::new(function, args?.cast()?, None), false)?;
+            let future =
+                self.submit(py, Call::new(function, args?.cast()?, None), Reader::Package)?;
             if count % BREATH == BREATH - 1 {
                 breathe(py)?;
             }
@@ -163,7 +166,8 @@ impl Route {
         is_detached: bool,
     ) -> PyResult<(Vec<Future<'py>>, Option<PyErr>)> {
         let py = functions.py();
-        let (mut futures, tasks) = self.futures(functions, is_detached)?;
+        let reader = if is_detached { Reader::Nobody } else { Reader::User };
+        let (mut futures, tasks) = self.futures(functions, reader)?;
         let batch = self.port(py, &self.options)?.submit_all_tasks(tasks);
         raise_deferred(py)?;
         futures.truncate(batch.accepted.len());
@@ -176,7 +180,7 @@ impl Route {
         timeout: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Vec<Future<'py>>> {
         let (py, timeout) = (functions.py(), time_limit(timeout)?);
-        let (futures, tasks) = self.futures(functions, false)?;
+        let (futures, tasks) = self.futures(functions, Reader::User)?;
         let invoked = self.port(py, &self.options)?.invoke_all_tasks(&tasks, timeout);
         invoked.map_err(|error| invoke_error(py, error, self.pool.get().is_closed()))?;
         Ok(futures)
@@ -189,7 +193,7 @@ impl Route {
         timeout: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<(Vec<Future<'py>>, Option<usize>)> {
         let (py, timeout) = (functions.py(), time_limit(timeout)?);
-        let (futures, tasks) = self.futures(functions, false)?;
+        let (futures, tasks) = self.futures(functions, Reader::User)?;
         let winner = self.port(py, &self.options)?.invoke_any_tasks(&tasks, timeout);
         Ok((futures, winner.map_err(|error| invoke_error(py, error, self.pool.get().is_closed()))?))
     }
@@ -201,7 +205,7 @@ impl Route {
         args: &Bound<'py, PyTuple>,
         kwargs: &Bound<'py, PyDict>,
     ) -> PyResult<Future<'py>> {
-        self.future(function.py(), Call::new(function, args, Some(kwargs)), false)
+        self.future(function.py(), Call::new(function, args, Some(kwargs)), Reader::User)
     }
 
     /// `repeat` has the period, and whether that is a rate and not a delay between runs.
@@ -292,7 +296,7 @@ impl Port {
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Future<'py>> {
         let py = r#fn.py();
-        self.route(py)?.get().submit(py, Call::new(r#fn, args, kwargs), false)
+        self.route(py)?.get().submit(py, Call::new(r#fn, args, kwargs), Reader::User)
     }
 
     /// As `submit`, with no future. An exception goes to the pool's error handler.
@@ -304,7 +308,7 @@ impl Port {
         kwargs: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<()> {
         let py = r#fn.py();
-        self.route(py)?.get().submit(py, Call::new(r#fn, args, kwargs), true).map(drop)
+        self.route(py)?.get().submit(py, Call::new(r#fn, args, kwargs), Reader::Nobody).map(drop)
     }
 
     #[getter(_corepool_route)]
@@ -312,7 +316,9 @@ impl Port {
     fn route<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, Route>> {
         cover_thread();
         let route = self.0.with(py, |route| route.as_ref().map(|route| route.bind(py).clone()));
-        route.ok_or_else(|| PyRuntimeError::new_err("ThreadPoolExecutor.__init__() was not called"))
+        route.ok_or_else(|| {
+            PyAttributeError::new_err("ThreadPoolExecutor.__init__() was not called")
+        })
     }
 
     #[setter(_corepool_route)]

@@ -5,10 +5,11 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use corepool::host::{Claim, HostTask, Settled};
-use corepool::{Failure, Outcome, TaskInfo, Unstarted};
+use corepool::{DropReason, Failure, Outcome, TaskInfo, Unstarted};
 use pyo3::ffi;
 use pyo3::prelude::*;
 
+use crate::allocation::{Reader, track_if_needed};
 use crate::call::Call;
 use crate::errors::{exception_of, for_core};
 use crate::future::NativeFuture;
@@ -84,18 +85,28 @@ impl HostTask for TaskRef {
     #[inline]
     fn release(&self, outcome: Outcome, failure: Option<Failure>) {
         attached(|py| {
+            let future = self.0.bind(py);
             let mut exception = failure.map(|failure| exception_of(py, &failure));
-            let _released = self.0.get().slot.with(py, |slot| {
+            let call = future.get().slot.with(py, |slot| {
                 if outcome != Outcome::Succeeded {
                     std::mem::swap(&mut slot.value, &mut exception);
                 }
+                track_if_needed(future, slot, outcome);
                 (slot.call.take(), slot.on_error.take_if(|_| !outcome.is_unwanted()))
             });
+            drop((call, exception));
+            // Asked now, and not in `publish`: without the GIL, a caller that is quick to read the
+            // result, let go and submit again must still find this worker finishing.
+            // SAFETY: this is a reference to the object.
+            if unsafe { ffi::Py_REFCNT(future.as_ptr()) } == 1 {
+                future.get().slot.with(py, |slot| slot.is_unheld = true);
+            }
         });
     }
 
     fn hand_back(&self) -> Unstarted {
         let call = attached(|py| self.0.get().slot.with(py, |slot| slot.call.take()));
+        self.release(Outcome::Dropped(DropReason::HandedBack), None);
         Unstarted::new(call.flatten().expect("its caller is attached, and the task is waiting"))
     }
 
@@ -103,19 +114,19 @@ impl HostTask for TaskRef {
     fn publish(&self, settled: Settled<'_>) {
         attached(|py| {
             let future = self.0.bind(py);
-            let (is_observed, is_detached) =
-                future.get().slot.with(py, |slot| (slot.observers.is_some(), slot.is_detached));
-            // SAFETY: this is a reference to the object.
-            let is_last_reference = unsafe { ffi::Py_REFCNT(future.as_ptr()) } == 1;
-            if is_observed || is_detached || is_last_reference {
+            let (is_observed, is_unheld, reader) = future
+                .get()
+                .slot
+                .with(py, |slot| (slot.observers.is_some(), slot.is_unheld, slot.reader));
+            if is_observed || is_unheld || reader == Reader::Nobody {
                 settled.before_user_code();
             }
             if is_observed {
                 observers::publish(future);
             }
             // Without the GIL, freeing the future may be left to a submitter that is asleep.
-            if is_detached && settled.outcome().is_unwanted() {
-                future.get().report_if_unread(py);
+            if reader == Reader::Nobody {
+                future.get().report_if_unread();
             }
         });
     }

@@ -146,7 +146,9 @@ def test_spare_workers_retire_and_leave_threading(make_pool, gate):
     eventually(lambda: sum(t.name.startswith("spare_") for t in threading.enumerate()) == 1)
     pool.reconfigure(allow_core_timeout=True)
     eventually(lambda: pool.stats().workers == 0)
+    eventually(lambda: not any(thread.is_alive() for thread in pool._threads))
     assert (pool.submit(str, 1).result(), pool.stats().largest) == ("1", 3)
+    assert len(pool._threads) == 1
 
 
 def test_prestart(make_pool):

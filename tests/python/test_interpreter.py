@@ -7,6 +7,8 @@ import textwrap
 import pytest
 from support import run_script
 
+IS_FREE_THREADED = sysconfig.get_config_var("Py_GIL_DISABLED")
+
 BLOCKING_CALLS = [
     "future.result()",
     "future.exception(3600)",
@@ -190,12 +192,14 @@ class Clingy:
 USER_CODE = {
     "task": "pool.submit(for_ever)",
     "callback": "pool.schedule(0.05, int).add_done_callback(for_ever)",
-    "argument's destructor": "pool.schedule(0.05, id, Clingy())",
-    "result's destructor": "pool.schedule(0.05, Clingy)",
     "deadline's callback": (
         "pool.options(run_timeout=0.05).submit(time.sleep, 3600).add_done_callback(for_ever)"
     ),
 }
+# Without the GIL these are freed by the thread that submitted them, which here is the main one.
+if not IS_FREE_THREADED:
+    USER_CODE["argument's destructor"] = "pool.schedule(0.05, id, Clingy())"
+    USER_CODE["result's destructor"] = "pool.schedule(0.05, Clingy)"
 
 
 @pytest.mark.parametrize("start", USER_CODE.values(), ids=USER_CODE)
@@ -330,7 +334,7 @@ def test_an_exception_that_is_injected_into_a_worker_costs_one_task():
     )
 
 
-if sysconfig.get_config_var("Py_GIL_DISABLED"):
+if IS_FREE_THREADED:
 
     def test_the_gil_stays_off():
         assert not sys._is_gil_enabled()

@@ -200,7 +200,7 @@ def test_the_histograms_time_tasks(pool):
 def test_a_subclass_may_use_our_names_for_its_own_state():
     class Service(ThreadPoolExecutor):
         def __init__(self, config):
-            self.name = "mine"
+            self.name, self._max_workers = "mine", 7
             super().__init__(2)
             self.config = self.state = self.stats = self.options = self._pool = config
 
