@@ -16,6 +16,7 @@ pub use crate::kernel::{Claim, HostTask, Milestone, Settled};
 use crate::kernel::{Kernel, Phase, Refused, Scope, Task};
 use crate::layers::{self, InvokeError, Schedule};
 use crate::options::TaskOptions;
+pub use crate::os::SignalsBlocked;
 use crate::outcome::Outcome;
 pub use crate::park::Park;
 use crate::pool::ThreadPool;
@@ -57,13 +58,13 @@ impl<'a> Port<'a> {
     }
 
     /// Submits work with no future.
-    #[inline]
+    #[inline(always)]
     pub fn execute<W: Work>(self, work: W) -> Result<(), SubmitError<W>> {
         self.offer(self.entry(work)).map_err(|refused| give_back(*refused))
     }
 
     /// Submits work, with a future.
-    #[inline]
+    #[inline(always)]
     pub fn submit<W: Work>(self, work: W) -> Result<Future<W::Output>, SubmitError<W>> {
         let (task, future) = self.promise(work);
         self.offer(task).map(|()| future).map_err(|refused| give_back(*refused))
@@ -186,7 +187,7 @@ impl<'a> Port<'a> {
         assert!(is_fresh, "the task's claim belongs to another pool, or was accepted before");
     }
 
-    #[inline]
+    #[inline(always)]
     fn entry<W: Work>(self, work: W) -> Task {
         if self.options.has_label() {
             return Task::hosted(Promise::detached(self.kernel, work, self.options));
@@ -194,7 +195,7 @@ impl<'a> Port<'a> {
         Task::plain(work)
     }
 
-    #[inline]
+    #[inline(always)]
     fn promise<W: Work>(self, work: W) -> (Task, Future<W::Output>) {
         let (task, reader) = Promise::pair(self.kernel, work, self.options);
         (Task::hosted(task), Future::new(reader))
@@ -208,7 +209,7 @@ impl<'a> Port<'a> {
         pairs.map(|(task, reader)| (task, Future::new(reader))).unzip()
     }
 
-    #[inline]
+    #[inline(always)]
     fn offer(self, task: Task) -> Result<(), Refused> {
         self.kernel.offer(task, self.options).or_else(|refused| self.settle_discard(refused))
     }

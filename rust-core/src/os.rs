@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
+use std::marker::PhantomData;
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd};
 use std::os::unix::thread::JoinHandleExt;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
@@ -97,10 +98,13 @@ impl Process {
 }
 
 /// Blocks asynchronous signals until dropped, so that threads started meanwhile inherit the mask.
-pub(crate) struct SignalsBlocked(libc::sigset_t);
+#[must_use]
+pub struct SignalsBlocked(libc::sigset_t, PhantomData<*const ()>);
 
 impl SignalsBlocked {
-    pub(crate) fn new() -> Self {
+    /// Blocks them on this thread.
+    #[allow(clippy::new_without_default, reason = "it changes the thread's state")]
+    pub fn new() -> Self {
         use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGPROF, SIGSEGV, SIGSYS, SIGTRAP};
         // SAFETY: all zeros is a valid signal set, and the calls touch only these two.
         unsafe {
@@ -111,7 +115,7 @@ impl SignalsBlocked {
                 libc::sigdelset(&mut blocked, signal);
             }
             libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut previous);
-            Self(previous)
+            Self(previous, PhantomData)
         }
     }
 }

@@ -93,9 +93,12 @@ pub(crate) enum Waiter {
     Thread(Arc<Parker>),
     Async(Waker),
     Callback(Box<dyn FnOnce(Outcome) -> Result<(), crate::Failure> + Send>),
-    /// A callback that is of no use once its owner is gone.
-    Owned(Weak<dyn Send + Sync>, Box<dyn FnOnce(Outcome) + Send>),
+    /// The core's own callback, which is of no use once its owner is gone.
+    Owned(Weak<dyn Send + Sync>, OwnCallback),
 }
+
+/// Calls what it is given before it runs any user code.
+type OwnCallback = Box<dyn FnOnce(&dyn Fn()) + Send>;
 
 /// Nearly always none, or one.
 pub(crate) type Waiters = SmallVec<[Waiter; 1]>;
@@ -407,7 +410,7 @@ impl Claim {
 
     pub(crate) fn watch(&self, milestone: Milestone, waiter: Waiter) {
         if let Some(outcome) = self.reached(milestone) {
-            return self.tell(waiter, outcome);
+            return self.tell(waiter, outcome, &|| ());
         }
         if self.is_inherited() {
             return;
@@ -417,7 +420,7 @@ impl Claim {
         let word = self.word.fetch_or(WATCHED, Ordering::AcqRel);
         if milestone.is_in(word) {
             drop(watchers);
-            return self.tell(waiter, self.fixed_outcome());
+            return self.tell(waiter, self.fixed_outcome(), &|| ());
         }
         let may_replace = matches!(waiter, Waiter::Async(_) | Waiter::Owned(..));
         let stale: Option<Vec<_>> = may_replace
@@ -444,12 +447,15 @@ impl Claim {
         waiters
     }
 
-    pub(crate) fn tell(&self, waiter: Waiter, outcome: Outcome) {
+    pub(crate) fn tell(&self, waiter: Waiter, outcome: Outcome, before_user_code: &dyn Fn()) {
+        if !matches!(waiter, Waiter::Owned(..)) {
+            before_user_code();
+        }
         self.kernel.hooks.attempt("completion callback", || {
             match waiter {
                 Waiter::Thread(parker) => parker.unpark(),
                 Waiter::Async(waker) => waker.wake(),
-                Waiter::Owned(_, callback) => callback(outcome),
+                Waiter::Owned(_, callback) => callback(before_user_code),
                 Waiter::Callback(callback) => callback(outcome)?,
             }
             Ok(())

@@ -1,6 +1,6 @@
 //! Running one task: hooks, body, release, count, settle.
 
-use super::claim::{Claim, Reached, Waiter, Waiters};
+use super::claim::{Claim, Reached, Waiters};
 use super::crew::Worker;
 use super::scope::Scope;
 use super::task::HostTask;
@@ -53,11 +53,7 @@ impl Settled<'_> {
 
     fn tell_each(&self, claim: &Claim, waiters: Waiters) {
         for waiter in waiters {
-            // Delivery to a live completion queue runs no user code, and its taker may submit next.
-            if !matches!(&waiter, Waiter::Owned(owner, _) if owner.strong_count() > 0) {
-                self.before_user_code();
-            }
-            claim.tell(waiter, self.outcome());
+            claim.tell(waiter, self.outcome(), &|| self.before_user_code());
         }
     }
 

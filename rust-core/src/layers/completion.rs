@@ -103,9 +103,12 @@ impl<I: Send + 'static> CompletionQueue<I> {
         state.nested.extend(nested.map(|task| (id, task)));
         drop(state);
         let queue = Arc::downgrade(&self.0);
-        let deliver = move |_| {
-            if let Some(queue) = queue.upgrade() {
-                queue.deliver(id, item);
+        // A taker may submit next, so the worker stays marked as finishing unless items are dropped.
+        let deliver = move |before_user_code: &dyn Fn()| {
+            let Some(queue) = queue.upgrade() else { return before_user_code() };
+            queue.deliver(id, item);
+            if let Some(_abandoned) = Arc::into_inner(queue) {
+                before_user_code();
             }
         };
         claim.watch(milestone, Waiter::Owned(Arc::downgrade(&self.0) as _, Box::new(deliver)));

@@ -221,3 +221,13 @@ fn failures_left_in_a_dropped_completion_queue_are_reported() {
     finish(&pool);
     incidents.assert_mentions(&["boom", "boom"]);
 }
+
+#[test]
+fn taking_a_completion_and_submitting_again_is_never_rejected() {
+    let pool = build(sized(1, 1, 0));
+    let done = CompletionQueue::new(&pool);
+    for n in 0..5000 {
+        done.add(pool.submit(move || n).unwrap());
+        assert_eq!(done.take(PATIENCE).unwrap().get().unwrap(), n);
+    }
+}
