@@ -29,13 +29,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/** As a time limit or a timeout setting: none. */
+// As a time limit or a timeout setting: none.
 #define COREPOOL_FOREVER INT64_MAX
 
-/** As a `queue_capacity`: as many tasks as memory holds. */
+// As a `queue_capacity`: as many tasks as memory holds.
 #define COREPOOL_UNBOUNDED INT64_MAX
 
-/** In a numeric field of a config or of options: no value is given, so the default applies. */
+// In a numeric field of a config or of options: no value is given, so the default applies.
 #define COREPOOL_UNSET INT32_MIN
 
 #if defined(__GNUC__)
@@ -44,7 +44,7 @@
 #define COREPOOL_MUST_USE
 #endif
 
-/** The version of this header. corepool_version() gives the library's. */
+// The version of this header. corepool_version() gives the library's.
 #define COREPOOL_VERSION_MAJOR 0
 #define COREPOOL_VERSION_MINOR 1
 #define COREPOOL_VERSION_PATCH 0
@@ -52,1498 +52,939 @@
 #define COREPOOL_VERSION \
     (COREPOOL_VERSION_MAJOR * 1000000 + COREPOOL_VERSION_MINOR * 1000 + COREPOOL_VERSION_PATCH)
 
-/**
- * The failure code that corepool.hpp keeps for itself. Its `detail` is a std::exception_ptr.
- */
+// The failure code that corepool.hpp keeps for itself. Its `detail` is a std::exception_ptr.
 #define COREPOOL_EXCEPTION_CODE -2000000001
 
-/**
- * How many buckets a histogram has.
- */
+// How many buckets a histogram has.
 #define COREPOOL_BUCKETS 26
 
-/**
- * What a call returns. Where it is called an outcome, it is how a task ended: COREPOOL_OK,
- * TASK_FAILED, CANCELLED, RUN_TIMEOUT, DISCARDED, EVICTED, EXPIRED, HANDED_BACK or NO_WORKER.
- *
- */
-typedef enum corepool_status {
-    /**
-     * Success.
-     */
+// What a call returns. Where it is called an outcome, it is how a task ended: COREPOOL_OK,
+// TASK_FAILED, CANCELLED, RUN_TIMEOUT, DISCARDED, EVICTED, EXPIRED, HANDED_BACK or NO_WORKER.
+typedef enum {
+    // Success.
     COREPOOL_OK = 0,
-    /**
-     * A NULL, or a value that is out of range or contradicts another.
-     */
+    // A NULL, or a value that is out of range or contradicts another.
     COREPOOL_INVALID_ARGUMENT = 1,
-    /**
-     * There was no room for the task, or none came within `block_timeout`.
-     */
+    // There was no room for the task, or none came within `block_timeout`.
     COREPOOL_REJECTED = 2,
-    /**
-     * The pool takes no more tasks.
-     */
+    // The pool takes no more tasks.
     COREPOOL_SHUT_DOWN = 3,
-    /**
-     * The rejection policy dropped the task, or it was a timer of a pool that was freed.
-     */
+    // The rejection policy dropped the task, or it was a timer of a pool that was freed.
     COREPOOL_DISCARDED = 4,
-    /**
-     * The task is `non_blocking`, and the policy would have made the caller wait or run it.
-     */
+    // The task is `non_blocking`, and the policy would have made the caller wait or run it.
     COREPOOL_WOULD_BLOCK = 5,
-    /**
-     * A thread was needed, and none could be started.
-     */
+    // A thread was needed, and none could be started.
     COREPOOL_NO_WORKER = 6,
-    /**
-     * The pool holds `max_timers` timers already.
-     */
+    // The pool holds `max_timers` timers already.
     COREPOOL_TOO_MANY_TIMERS = 7,
-    /**
-     * The rejection callback failed, or returned no policy.
-     */
+    // The rejection callback failed, or returned no policy.
     COREPOOL_CALLBACK_FAILED = 8,
-    /**
-     * This wait ran out. What it waited for is unaffected.
-     */
+    // This wait ran out. What it waited for is unaffected.
     COREPOOL_TIMEOUT = 9,
-    /**
-     * A task waited without a limit for its own pool to be done, or waits are nested too deep.
-     */
+    // A task waited without a limit for its own pool to be done, or waits are nested too deep.
     COREPOOL_WOULD_DEADLOCK = 10,
-    /**
-     * The pool belongs to the process that this one was forked from.
-     */
+    // The pool belongs to the process that this one was forked from.
     COREPOOL_FORKED = 11,
-    /**
-     * The task's body, or the `before_task` hook, returned a failure code.
-     */
+    // The task's body, or the `before_task` hook, returned a failure code.
     COREPOOL_TASK_FAILED = 12,
-    /**
-     * A user cancelled the task.
-     */
+    // A user cancelled the task.
     COREPOOL_CANCELLED = 13,
-    /**
-     * The task ran past its `run_timeout`. Its body may still be running.
-     */
+    // The task ran past its `run_timeout`. Its body may still be running.
     COREPOOL_RUN_TIMEOUT = 14,
-    /**
-     * The task waited past its `queue_timeout`, and never ran.
-     */
+    // The task waited past its `queue_timeout`, and never ran.
     COREPOOL_EXPIRED = 15,
-    /**
-     * The discard-oldest policy dropped the task for a newer one.
-     */
+    // The discard-oldest policy dropped the task for a newer one.
     COREPOOL_EVICTED = 16,
-    /**
-     * corepool_shutdown_now() or corepool_close() handed the task back.
-     */
+    // corepool_shutdown_now() or corepool_close() handed the task back.
     COREPOOL_HANDED_BACK = 17,
-    /**
-     * corepool_sleep() was cut short.
-     */
+    // corepool_sleep() was cut short.
     COREPOOL_INTERRUPTED = 18,
-    /**
-     * The result or the entry has been taken already.
-     */
+    // The result or the entry has been taken already.
     COREPOOL_TAKEN = 19,
-    /**
-     * The operating system refused a resource.
-     */
+    // The operating system refused a resource.
     COREPOOL_SYSTEM_ERROR = 20,
-    /**
-     * A fault in corepool itself. Please report it, with the message.
-     */
+    // A fault in corepool itself. Please report it, with the message.
     COREPOOL_INTERNAL_ERROR = 21,
 } corepool_status;
 
-/**
- * How a task was submitted.
- */
-typedef enum corepool_kind {
-    /**
-     * To run as soon as it could.
-     */
+// How a task was submitted.
+typedef enum {
+    // To run as soon as it could.
     COREPOOL_KIND_IMMEDIATE = 0,
-    /**
-     * As a one-shot timer.
-     */
+    // As a one-shot timer.
     COREPOOL_KIND_DELAYED = 1,
-    /**
-     * As a periodic task.
-     */
+    // As a periodic task.
     COREPOOL_KIND_PERIODIC = 2,
 } corepool_kind;
 
-/**
- * Why a rejection callback is asked.
- */
-typedef enum corepool_cause {
-    /**
-     * The workers and the queue are all taken.
-     */
+// Why a rejection callback is asked.
+typedef enum {
+    // The workers and the queue are all taken.
     COREPOOL_CAUSE_SATURATED = 0,
-    /**
-     * The pool is shut down. The task is refused whatever the verdict.
-     */
+    // The pool is shut down. The task is refused whatever the verdict.
     COREPOOL_CAUSE_SHUTDOWN = 1,
-    /**
-     * The task needed a new thread, and none could be started.
-     */
+    // The task needed a new thread, and none could be started.
     COREPOOL_CAUSE_NO_WORKER = 2,
 } corepool_cause;
 
-/**
- * Where a task is in its life.
- */
-typedef enum corepool_task_state {
-    /**
-     * A timer that is not yet due.
-     */
+// Where a task is in its life.
+typedef enum {
+    // A timer that is not yet due.
     COREPOOL_TASK_STATE_SCHEDULED = 0,
-    /**
-     * Waiting to start.
-     */
+    // Waiting to start.
     COREPOOL_TASK_STATE_QUEUED = 1,
-    /**
-     * Started, or in the act of ending.
-     */
+    // Started, or in the act of ending.
     COREPOOL_TASK_STATE_RUNNING = 2,
-    /**
-     * It has an outcome, for good.
-     */
+    // It has an outcome, for good.
     COREPOOL_TASK_STATE_DONE = 3,
 } corepool_task_state;
 
-/**
- * Where a pool is in its life. It only ever advances, and may skip SHUTDOWN or STOP.
- */
-typedef enum corepool_state {
-    /**
-     * Taking tasks.
-     */
+// Where a pool is in its life. It only ever advances, and may skip SHUTDOWN or STOP.
+typedef enum {
+    // Taking tasks.
     COREPOOL_STATE_RUNNING = 0,
-    /**
-     * Taking no more, and finishing those that it has.
-     */
+    // Taking no more, and finishing those that it has.
     COREPOOL_STATE_SHUTDOWN = 1,
-    /**
-     * The waiting tasks were handed back, and the running ones interrupted.
-     */
+    // The waiting tasks were handed back, and the running ones interrupted.
     COREPOOL_STATE_STOP = 2,
-    /**
-     * No task or worker is left, and the `on_terminated` hook is running.
-     */
+    // No task or worker is left, and the `on_terminated` hook is running.
     COREPOOL_STATE_TIDYING = 3,
-    /**
-     * That hook has returned. An inherited pool reads as this in a forked child.
-     */
+    // That hook has returned. An inherited pool reads as this in a forked child.
     COREPOOL_STATE_TERMINATED = 4,
 } corepool_state;
 
-/**
- * What becomes of a task for which there is no room. After shutdown, every policy refuses it.
- */
-typedef enum corepool_rejection {
-    /**
-     * Refuse it, with COREPOOL_REJECTED.
-     */
+// What becomes of a task for which there is no room. After shutdown, every policy refuses it.
+typedef enum {
+    // Refuse it, with COREPOOL_REJECTED.
     COREPOOL_REJECTION_ABORT = 0,
-    /**
-     * Run it inside the submit call.
-     */
+    // Run it inside the submit call.
     COREPOOL_REJECTION_CALLER_RUNS = 1,
-    /**
-     * Count it as discarded, and return COREPOOL_DISCARDED.
-     */
+    // Count it as discarded, and return COREPOOL_DISCARDED.
     COREPOOL_REJECTION_DISCARD = 2,
-    /**
-     * Evict the oldest of the least urgent waiting tasks in its place.
-     */
+    // Evict the oldest of the least urgent waiting tasks in its place.
     COREPOOL_REJECTION_DISCARD_OLDEST = 3,
-    /**
-     * Wait for room, for at most `block_timeout`. One of the pool's own tasks runs it instead.
-     */
+    // Wait for room, for at most `block_timeout`. One of the pool's own tasks runs it instead.
     COREPOOL_REJECTION_BLOCK = 4,
-    /**
-     * Ask `rejection_callback` for one of the above. Only for a pool.
-     */
+    // Ask `rejection_callback` for one of the above. Only for a pool.
     COREPOOL_REJECTION_CALLBACK = 5,
 } corepool_rejection;
 
-/**
- * When a pool starts another worker.
- */
-typedef enum corepool_growth {
-    /**
-     * Java's order: a core worker, else the queue, else a worker up to the maximum.
-     */
+// When a pool starts another worker.
+typedef enum {
+    // Java's order: a core worker, else the queue, else a worker up to the maximum.
     COREPOOL_GROWTH_QUEUE_FIRST = 0,
-    /**
-     * An idle worker, else a new one up to the maximum, else the queue.
-     */
+    // An idle worker, else a new one up to the maximum, else the queue.
     COREPOOL_GROWTH_EAGER = 1,
 } corepool_growth;
 
-/**
- * What a fixed-rate task does about runs that fell due while it was busy or kept waiting.
- */
-typedef enum corepool_missed_runs {
-    /**
-     * Makes them all, back to back, as Java does.
-     */
+// What a fixed-rate task does about runs that fell due while it was busy or kept waiting.
+typedef enum {
+    // Makes them all, back to back, as Java does.
     COREPOOL_MISSED_RUNS_CATCH_UP = 0,
-    /**
-     * Leaves them out, and keeps to the original times.
-     */
+    // Leaves them out, and keeps to the original times.
     COREPOOL_MISSED_RUNS_SKIP = 1,
-    /**
-     * Leaves them out, and counts periods afresh from the end of the late run.
-     */
+    // Leaves them out, and counts periods afresh from the end of the late run.
     COREPOOL_MISSED_RUNS_REBASE = 2,
 } corepool_missed_runs;
 
-/**
- * What a periodic task does after a run fails. Either way the error handler is told.
- */
-typedef enum corepool_on_failure {
-    /**
-     * Ends, and fails its future.
-     */
+// What a periodic task does after a run fails. Either way the error handler is told.
+typedef enum {
+    // Ends, and fails its future.
     COREPOOL_ON_FAILURE_STOP = 0,
-    /**
-     * Runs again when next due.
-     */
+    // Runs again when next due.
     COREPOOL_ON_FAILURE_KEEP_GOING = 1,
 } corepool_on_failure;
 
-/**
- * Yields futures in the order that their tasks end, once each, whatever the outcome. A future comes
- * only after its body has left and its finalizer has run.
- */
+// Yields futures in the order that their tasks end, once each, whatever the outcome. A future comes
+// only after its body has left and its finalizer has run.
 typedef struct corepool_completions corepool_completions;
 
-/**
- * A task's outcome and result. It outlives its pool.
- */
+// A task's outcome and result. It outlives its pool.
 typedef struct corepool_future corepool_future;
 
-/**
- * A pool of worker threads.
- */
+// A pool of worker threads.
 typedef struct corepool_pool corepool_pool;
 
-/**
- * The tasks that a pool handed back: in queue order, then those behind keys, then the timers.
- * One thread at a time may use a list. It outlives its pool.
- */
+// The tasks that a pool handed back: in queue order, then those behind keys, then the timers.
+// One thread at a time may use a list. It outlives its pool.
 typedef struct corepool_unstarted corepool_unstarted;
 
-/**
- * A worker that is waiting for a thread.
- */
+// A worker that is waiting for a thread.
 typedef struct corepool_worker corepool_worker;
 
-/**
- * Frees something. `free` itself will do.
- */
+// Frees something. `free` itself will do.
 typedef void (*corepool_destroy_fn)(void *pointer);
 
-/**
- * A task's body, with no result.
- */
+// A task's body, with no result.
 typedef void (*corepool_run_fn)(void *arg);
 
-/**
- * A task's body. It returns 0 and may store a result, or returns a failure code of your choosing.
- * `result` is never NULL, and `*result` starts as NULL. See also corepool_fail().
- */
+// A task's body. It returns 0 and may store a result, or returns a failure code of your choosing.
+// `result` is never NULL, and `*result` starts as NULL. See also corepool_fail().
 typedef int (*corepool_call_fn)(void *arg, void **result);
 
-/**
- * Releases a task's argument. It runs exactly once for an accepted task, when the body has left or
- * can no longer start, on the thread that ends the task. That may be before the submit call returns.
- */
-typedef void (*corepool_finalizer_fn)(void *arg, enum corepool_status outcome);
+// Releases a task's argument. It runs exactly once for an accepted task, when the body has left or
+// can no longer start, on the thread that ends the task. That may be before the submit call returns.
+typedef void (*corepool_finalizer_fn)(void *arg, corepool_status outcome);
 
-/**
- * A task, as a callback or a handed-back list shows it. The library owns the struct.
- */
-typedef struct corepool_task_info {
-    /**
-     * Its body, if that is a corepool_run_fn. Otherwise NULL.
-     */
+// A task, as a callback or a handed-back list shows it. The library owns the struct.
+typedef struct {
+    // Its body, if that is a corepool_run_fn. Otherwise NULL.
     corepool_run_fn run;
-    /**
-     * Its body, if that is a corepool_call_fn. Otherwise NULL.
-     */
+    // Its body, if that is a corepool_call_fn. Otherwise NULL.
     corepool_call_fn call;
-    /**
-     * Its argument. For an inline task, a copy that lasts as long as this struct.
-     */
+    // Its argument. For an inline task, a copy that lasts as long as this struct.
     void *arg;
-    /**
-     * Its finalizer, or NULL.
-     */
+    // Its finalizer, or NULL.
     corepool_finalizer_fn finalizer;
-    /**
-     * Its name, or NULL.
-     */
+    // Its name, or NULL.
     const char *name;
-    /**
-     * From its options.
-     */
+    // From its options.
     void *user_data;
-    /**
-     * How it was submitted.
-     */
-    enum corepool_kind kind;
+    // How it was submitted.
+    corepool_kind kind;
 } corepool_task_info;
 
-/**
- * Runs on the submitting thread, borrows `task`, and returns a corepool_rejection as its verdict. Any
- * other value refuses the task with COREPOOL_CALLBACK_FAILED.
- */
+// Runs on the submitting thread, borrows `task`, and returns a corepool_rejection as its verdict. Any
+// other value refuses the task with COREPOOL_CALLBACK_FAILED.
 typedef int (*corepool_rejection_fn)(void *context,
-                                     const struct corepool_task_info *task,
-                                     enum corepool_cause cause);
+                                     const corepool_task_info *task,
+                                     corepool_cause cause);
 
-/**
- * Starts a thread that calls corepool_worker_run(worker), and returns 0; or returns a failure code,
- * such as pthread_create's, and leaves `worker` the library's. It runs on whichever thread needs
- * the worker. Termination waits for corepool_worker_run() to end its work; joining is up to you.
- */
-typedef int (*corepool_thread_factory_fn)(void *context, struct corepool_worker *worker);
+// Starts a thread that calls corepool_worker_run(worker), and returns 0; or returns a failure code,
+// such as pthread_create's, and leaves `worker` the library's. It runs on whichever thread needs
+// the worker. Termination waits for corepool_worker_run() to end its work; joining is up to you.
+typedef int (*corepool_thread_factory_fn)(void *context, corepool_worker *worker);
 
-/**
- * Returns 0. Any other value is a failure code, which goes to the error handler and costs nothing
- * else.
- */
+// Returns 0. Any other value is a failure code, which goes to the error handler and costs nothing
+// else.
 typedef int (*corepool_hook_fn)(void *context);
 
-/**
- * Runs on the task's thread, and borrows `task`. A failure code fails the task, unrun.
- */
-typedef int (*corepool_before_task_fn)(void *context, const struct corepool_task_info *task);
+// Runs on the task's thread, and borrows `task`. A failure code fails the task, unrun.
+typedef int (*corepool_before_task_fn)(void *context, const corepool_task_info *task);
 
-/**
- * What a task or another callback failed with. The library owns the struct.
- */
-typedef struct corepool_failure {
-    /**
-     * The code that it returned, or gave to corepool_fail().
-     */
+// What a task or another callback failed with. The library owns the struct.
+typedef struct {
+    // The code that it returned, or gave to corepool_fail().
     int code;
-    /**
-     * From corepool_fail(), or else "". Never NULL.
-     */
+    // From corepool_fail(), or else "". Never NULL.
     const char *message;
-    /**
-     * From corepool_fail_with(), or else NULL.
-     */
+    // From corepool_fail_with(), or else NULL.
     void *detail;
 } corepool_failure;
 
-/**
- * Runs on the task's thread, before its future shows a result, and borrows its arguments. `failure`
- * is NULL unless the task failed. A failure code goes to the error handler.
- */
+// Runs on the task's thread, before its future shows a result, and borrows its arguments. `failure`
+// is NULL unless the task failed. A failure code goes to the error handler.
 typedef int (*corepool_after_task_fn)(void *context,
-                                      const struct corepool_task_info *task,
-                                      enum corepool_status outcome,
-                                      const struct corepool_failure *failure);
+                                      const corepool_task_info *task,
+                                      corepool_status outcome,
+                                      const corepool_failure *failure);
 
-/**
- * Something that went wrong, and that nobody else was told about. The library owns the struct.
- */
-typedef struct corepool_incident {
-    /**
-     * All of it, in one line.
-     */
+// Something that went wrong, and that nobody else was told about. The library owns the struct.
+typedef struct {
+    // All of it, in one line.
     const char *message;
-    /**
-     * The pool's name.
-     */
+    // The pool's name.
     const char *pool;
-    /**
-     * The name of the task concerned, or NULL.
-     */
+    // The name of the task concerned, or NULL.
     const char *task;
-    /**
-     * What a task or a callback failed with, or NULL.
-     */
-    const struct corepool_failure *failure;
-    /**
-     * How many tasks it concerns.
-     */
+    // What a task or a callback failed with, or NULL.
+    const corepool_failure *failure;
+    // How many tasks it concerns.
     size_t count;
-    /**
-     * The outcome of a task that nobody read; COREPOOL_CALLBACK_FAILED for any other callback's
-     * failure; COREPOOL_HANDED_BACK for a list that was freed unread; or COREPOOL_DISCARDED for the
-     * timers of a pool that was freed.
-     */
-    enum corepool_status status;
+    // The outcome of a task that nobody read; COREPOOL_CALLBACK_FAILED for any other callback's
+    // failure; COREPOOL_HANDED_BACK for a list that was freed unread; or COREPOOL_DISCARDED for the
+    // timers of a pool that was freed.
+    corepool_status status;
 } corepool_incident;
 
-/**
- * Runs on any thread, for as long as one of the pool's futures lives, and borrows `incident`. Returns
- * 0, or a failure code to have the incident written to stderr after all.
- */
-typedef int (*corepool_error_fn)(void *context, const struct corepool_incident *incident);
+// Runs on any thread, for as long as one of the pool's futures lives, and borrows `incident`. Returns
+// 0, or a failure code to have the incident written to stderr after all.
+typedef int (*corepool_error_fn)(void *context, const corepool_incident *incident);
 
-/**
- * A pool's settings. Start with corepool_config_init(), then set the fields that you care about.
- * A field that is left COREPOOL_UNSET or NULL has its default in a new pool, and stays as it is in
- * corepool_reconfigure(). Flags are 0 or 1. The struct only ever grows.
- */
-typedef struct corepool_config {
-    /**
-     * Set by corepool_config_init().
-     */
+// A pool's settings. Start with corepool_config_init(), then set the fields that you care about.
+// A field that is left COREPOOL_UNSET or NULL has its default in a new pool, and stays as it is in
+// corepool_reconfigure(). Flags are 0 or 1. The struct only ever grows.
+typedef struct {
+    // Set by corepool_config_init().
     uint64_t size;
-    /**
-     * The workers that stay when idle. Until it is given, it follows `max_workers`.
-     */
+    // The workers that stay when idle. Until it is given, it follows `max_workers`.
     int64_t core_workers;
-    /**
-     * The most workers. Default: the CPUs that the process may use, or `core_workers` if more.
-     */
+    // The most workers. Default: the CPUs that the process may use, or `core_workers` if more.
     int64_t max_workers;
-    /**
-     * How many tasks may wait: 0 for direct hand-off, or COREPOOL_UNBOUNDED. Default: 1024.
-     */
+    // How many tasks may wait: 0 for direct hand-off, or COREPOOL_UNBOUNDED. Default: 1024.
     int64_t queue_capacity;
-    /**
-     * A corepool_rejection. Default: abort, unless there is a `rejection_callback`.
-     */
+    // A corepool_rejection. Default: abort, unless there is a `rejection_callback`.
     int32_t rejection;
-    /**
-     * A corepool_growth. Default: queue first.
-     */
+    // A corepool_growth. Default: queue first.
     int32_t growth;
-    /**
-     * How long the block policy waits. Set it together with the policy. Default: forever.
-     */
+    // How long the block policy waits. Set it together with the policy. Default: forever.
     int64_t block_timeout;
-    /**
-     * How long a surplus worker stays idle before it retires. Default: 60 s.
-     */
+    // How long a surplus worker stays idle before it retires. Default: 60 s.
     int64_t keep_alive;
-    /**
-     * How long a task may wait to start. Timers are exempt. Default: forever.
-     */
+    // How long a task may wait to start. Timers are exempt. Default: forever.
     int64_t queue_timeout;
-    /**
-     * How long a task may run before it is interrupted. No thread is killed. Default: forever.
-     */
+    // How long a task may run before it is interrupted. No thread is killed. Default: forever.
     int64_t run_timeout;
-    /**
-     * The most timers that may be pending. Default: ten million.
-     */
+    // The most timers that may be pending. Default: ten million.
     int64_t max_timers;
-    /**
-     * Whether core workers retire too. Default: 0.
-     */
+    // Whether core workers retire too. Default: 0.
     int32_t allow_core_timeout;
-    /**
-     * Whether one-shot timers still run, when due, after shutdown. Default: 1.
-     */
+    // Whether one-shot timers still run, when due, after shutdown. Default: 1.
     int32_t run_delayed_after_shutdown;
-    /**
-     * Whether periodic tasks go on after shutdown. Default: 0.
-     */
+    // Whether periodic tasks go on after shutdown. Default: 0.
     int32_t continue_periodic_after_shutdown;
-    /**
-     * Whether the pool's threads start with asynchronous signals blocked. Processes that a task
-     * starts inherit the mask. Default: 1. Fixed once the pool is made.
-     */
+    // Whether the pool's threads start with asynchronous signals blocked. Processes that a task
+    // starts inherit the mask. Default: 1. Fixed once the pool is made.
     int32_t block_signals;
-    /**
-     * The first argument of every callback in this config but `finalizer`.
-     */
+    // The first argument of every callback in this config but `finalizer`.
     void *context;
-    /**
-     * Called with `context`, on any thread, once no callback in this config can run again. That is
-     * after the pool, its futures, its completion queues and its handed-back lists are all freed.
-     */
+    // Called with `context`, on any thread, once no callback in this config can run again. That is
+    // after the pool, its futures, its completion queues and its handed-back lists are all freed.
     corepool_destroy_fn destroy_context;
-    /**
-     * Picks a policy for each task that finds no room.
-     */
+    // Picks a policy for each task that finds no room.
     corepool_rejection_fn rejection_callback;
-    /**
-     * Starts each worker's thread, in place of the pool.
-     */
+    // Starts each worker's thread, in place of the pool.
     corepool_thread_factory_fn thread_factory;
-    /**
-     * Names the pool in messages, in UTF-8. Default: "pool-P". This field and those below it are
-     * fixed once the pool is made.
-     */
+    // Names the pool in messages, in UTF-8. Default: "pool-P". This field and those below it are
+    // fixed once the pool is made.
     const char *name;
-    /**
-     * A worker's thread is named this, followed by a count from 1. Default: "<name>-thread-".
-     */
+    // A worker's thread is named this, followed by a count from 1. Default: "<name>-thread-".
     const char *thread_name_prefix;
-    /**
-     * Each thread's stack in bytes, from 64 KiB to 1 GiB. Default: 8 MiB.
-     */
+    // Each thread's stack in bytes, from 64 KiB to 1 GiB. Default: 8 MiB.
     int64_t stack_size;
-    /**
-     * The finalizer of every task whose options give none, inline and invoked tasks aside.
-     */
+    // The finalizer of every task whose options give none, inline and invoked tasks aside.
     corepool_finalizer_fn finalizer;
-    /**
-     * Runs on each worker's thread, before its first task.
-     */
+    // Runs on each worker's thread, before its first task.
     corepool_hook_fn on_worker_start;
-    /**
-     * Runs on each worker's thread, after its last task.
-     */
+    // Runs on each worker's thread, after its last task.
     corepool_hook_fn on_worker_stop;
-    /**
-     * Runs before each task.
-     */
+    // Runs before each task.
     corepool_before_task_fn before_task;
-    /**
-     * Runs after each task that was started.
-     */
+    // Runs after each task that was started.
     corepool_after_task_fn after_task;
-    /**
-     * Runs once, on the thread that completes termination, before any awaiter is released.
-     */
+    // Runs once, on the thread that completes termination, before any awaiter is released.
     corepool_hook_fn on_terminated;
-    /**
-     * Is told of failures that nobody read, in place of stderr.
-     */
+    // Is told of failures that nobody read, in place of stderr.
     corepool_error_fn on_error;
 } corepool_config;
 
-/**
- * One task's settings. Start with corepool_options_init(). Wherever options are taken, NULL means
- * the defaults. They can be reused. Flags are 0 or 1. The struct only ever grows.
- */
-typedef struct corepool_options {
-    /**
-     * Set by corepool_options_init().
-     */
+// One task's settings. Start with corepool_options_init(). Wherever options are taken, NULL means
+// the defaults. They can be reused. Flags are 0 or 1. The struct only ever grows.
+typedef struct {
+    // Set by corepool_options_init().
     uint64_t size;
-    /**
-     * Releases the argument, in place of the pool's `finalizer`.
-     */
+    // Releases the argument, in place of the pool's `finalizer`.
     corepool_finalizer_fn finalizer;
-    /**
-     * Frees a result that is not NULL and that nobody took, on any thread: when the future is freed,
-     * or at once if there is none, or if the task failed or was interrupted.
-     */
+    // Frees a result that is not NULL and that nobody took, on any thread: when the future is freed,
+    // or at once if there is none, or if the task failed or was interrupted.
     corepool_destroy_fn destroy_result;
-    /**
-     * Shown to hooks, in reports and on handed-back tasks, in UTF-8.
-     */
+    // Shown to hooks, in reports and on handed-back tasks, in UTF-8.
     const char *name;
-    /**
-     * Kept with the task and its future. The library never follows it.
-     */
+    // Kept with the task and its future. The library never follows it.
     void *user_data;
-    /**
-     * Higher starts first; equals start in submission order. Default: 0.
-     */
+    // Higher starts first; equals start in submission order. Default: 0.
     int32_t priority;
-    /**
-     * A corepool_rejection that overrides the pool's.
-     */
+    // A corepool_rejection that overrides the pool's.
     int32_t rejection;
-    /**
-     * How long the task's own block policy waits. Default: forever.
-     */
+    // How long the task's own block policy waits. Default: forever.
     int64_t block_timeout;
-    /**
-     * Overrides the pool's `queue_timeout`. COREPOOL_FOREVER lifts it. Not for timers.
-     */
+    // Overrides the pool's `queue_timeout`. COREPOOL_FOREVER lifts it. Not for timers.
     int64_t queue_timeout;
-    /**
-     * Overrides the pool's `run_timeout`. COREPOOL_FOREVER lifts it.
-     */
+    // Overrides the pool's `run_timeout`. COREPOOL_FOREVER lifts it.
     int64_t run_timeout;
-    /**
-     * Tasks whose keys have the same bytes run one at a time, in submission order. Needs a
-     * `queue_capacity` above 0. Not for timers.
-     */
+    // Tasks whose keys have the same bytes run one at a time, in submission order. Needs a
+    // `queue_capacity` above 0. Not for timers.
     const void *key;
-    /**
-     * The key's length. Unset, the key is a C string.
-     */
+    // The key's length. Unset, the key is a C string.
     int64_t key_size;
-    /**
-     * Return COREPOOL_WOULD_BLOCK where the policy would make the caller wait, or run the task.
-     */
+    // Return COREPOOL_WOULD_BLOCK where the policy would make the caller wait, or run the task.
     int32_t non_blocking;
-    /**
-     * For the invoke calls: do not wait for interrupted bodies to leave.
-     */
+    // For the invoke calls: do not wait for interrupted bodies to leave.
     int32_t leave_running;
-    /**
-     * For a fixed-rate task: a corepool_missed_runs. Default: catch up.
-     */
+    // For a fixed-rate task: a corepool_missed_runs. Default: catch up.
     int32_t missed_runs;
-    /**
-     * For a periodic task: a corepool_on_failure. Default: stop.
-     */
+    // For a periodic task: a corepool_on_failure. Default: stop.
     int32_t on_failure;
 } corepool_options;
 
-/**
- * An argument that travels with its task, and so needs no allocation and no finalizer.
- */
-typedef struct corepool_inline_arg {
-    /**
-     * Any bytes.
-     */
+// An argument that travels with its task, and so needs no allocation and no finalizer.
+typedef struct {
+    // Any bytes.
     void *words[2];
 } corepool_inline_arg;
 
-/**
- * Told of a task's end. `future` is lent for the call. A failure code goes to the error handler.
- */
-typedef int (*corepool_done_fn)(void *context,
-                                struct corepool_future *future,
-                                enum corepool_status outcome);
+// Told of a task's end. `future` is lent for the call. A failure code goes to the error handler.
+typedef int (*corepool_done_fn)(void *context, corepool_future *future, corepool_status outcome);
 
-/**
- * One task of a batch.
- */
-typedef struct corepool_task {
-    /**
-     * Its body.
-     */
+// One task of a batch.
+typedef struct {
+    // Its body.
     corepool_call_fn call;
-    /**
-     * Its argument.
-     */
+    // Its argument.
     void *arg;
 } corepool_task;
 
-/**
- * A distribution of durations. At very high rates it is estimated from a sample of the tasks.
- */
-typedef struct corepool_histogram {
-    /**
-     * How many there are.
-     */
+// A distribution of durations. At very high rates it is estimated from a sample of the tasks.
+typedef struct {
+    // How many there are.
     uint64_t count;
-    /**
-     * Their total.
-     */
+    // Their total.
     int64_t sum;
-    /**
-     * The longest.
-     */
+    // The longest.
     int64_t max;
-    /**
-     * How many fell at or below each corepool_bucket_bound(), and above the one before.
-     */
+    // How many fell at or below each corepool_bucket_bound(), and above the one before.
     uint64_t buckets[COREPOOL_BUCKETS];
 } corepool_histogram;
 
-/**
- * A pool's gauges and counters, read together. Counters never fall. In a pool at rest, `accepted` is
- * the sum of the outcomes (`succeeded` to `no_worker`), `active`, `queued` and `scheduled`.
- * The struct only ever grows.
- */
-typedef struct corepool_stats {
-    /**
-     * The pool's state.
-     */
-    enum corepool_state state;
-    /**
-     * 1 if it is paused.
-     */
+// A pool's gauges and counters, read together. Counters never fall. In a pool at rest, `accepted` is
+// the sum of the outcomes (`succeeded` to `no_worker`), `active`, `queued` and `scheduled`.
+// The struct only ever grows.
+typedef struct {
+    // The pool's state.
+    corepool_state state;
+    // 1 if it is paused.
     int32_t paused;
-    /**
-     * The `queue_capacity` setting.
-     */
+    // The `queue_capacity` setting.
     int64_t queue_capacity;
-    /**
-     * Live workers.
-     */
+    // Live workers.
     uint64_t workers;
-    /**
-     * Workers that have a task.
-     */
+    // Workers that have a task.
     uint64_t active;
-    /**
-     * The most workers that there have been at once.
-     */
+    // The most workers that there have been at once.
     uint64_t largest;
-    /**
-     * Tasks that wait for a worker or for their key.
-     */
+    // Tasks that wait for a worker or for their key.
     uint64_t queued;
-    /**
-     * Timers that are not yet due.
-     */
+    // Timers that are not yet due.
     uint64_t scheduled;
-    /**
-     * Tasks that the pool took charge of, and discarded ones. A periodic task counts once.
-     */
+    // Tasks that the pool took charge of, and discarded ones. A periodic task counts once.
     uint64_t accepted;
-    /**
-     * Tasks that ended as COREPOOL_OK.
-     */
+    // Tasks that ended as COREPOOL_OK.
     uint64_t succeeded;
-    /**
-     * As COREPOOL_TASK_FAILED.
-     */
+    // As COREPOOL_TASK_FAILED.
     uint64_t failed;
-    /**
-     * As COREPOOL_CANCELLED.
-     */
+    // As COREPOOL_CANCELLED.
     uint64_t cancelled;
-    /**
-     * As COREPOOL_RUN_TIMEOUT.
-     */
+    // As COREPOOL_RUN_TIMEOUT.
     uint64_t timed_out;
-    /**
-     * As COREPOOL_DISCARDED.
-     */
+    // As COREPOOL_DISCARDED.
     uint64_t discarded;
-    /**
-     * As COREPOOL_EVICTED.
-     */
+    // As COREPOOL_EVICTED.
     uint64_t evicted;
-    /**
-     * As COREPOOL_EXPIRED.
-     */
+    // As COREPOOL_EXPIRED.
     uint64_t expired;
-    /**
-     * As COREPOOL_HANDED_BACK.
-     */
+    // As COREPOOL_HANDED_BACK.
     uint64_t handed_back;
-    /**
-     * As COREPOOL_NO_WORKER.
-     */
+    // As COREPOOL_NO_WORKER.
     uint64_t no_worker;
-    /**
-     * Submissions refused for want of room, timers past `max_timers` included.
-     */
+    // Submissions refused for want of room, timers past `max_timers` included.
     uint64_t rejected_saturated;
-    /**
-     * Submissions refused because the pool was shut down.
-     */
+    // Submissions refused because the pool was shut down.
     uint64_t rejected_shutdown;
-    /**
-     * Submissions refused because no thread could be started.
-     */
+    // Submissions refused because no thread could be started.
     uint64_t rejected_no_worker;
-    /**
-     * Accepted tasks that their submitter ran. Each also counts under its outcome.
-     */
+    // Accepted tasks that their submitter ran. Each also counts under its outcome.
     uint64_t caller_ran;
-    /**
-     * Runs of periodic tasks.
-     */
+    // Runs of periodic tasks.
     uint64_t periodic_runs;
-    /**
-     * Those of the `periodic_runs` that failed.
-     */
+    // Those of the `periodic_runs` that failed.
     uint64_t periodic_failures;
-    /**
-     * Runs of fixed-rate tasks that fell due before the previous run had ended.
-     */
+    // Runs of fixed-rate tasks that fell due before the previous run had ended.
     uint64_t missed_runs;
-    /**
-     * How long tasks waited between being accepted, or falling due, and starting.
-     */
-    struct corepool_histogram queue_wait;
-    /**
-     * How long their bodies ran.
-     */
-    struct corepool_histogram run_time;
+    // How long tasks waited between being accepted, or falling due, and starting.
+    corepool_histogram queue_wait;
+    // How long their bodies ran.
+    corepool_histogram run_time;
 } corepool_stats;
 
-/**
- * A task that a worker is in. The library owns the struct.
- */
-typedef struct corepool_running_task {
-    /**
-     * Its name, or NULL.
-     */
+// A task that a worker is in. The library owns the struct.
+typedef struct {
+    // Its name, or NULL.
     const char *name;
-    /**
-     * The worker's name.
-     */
+    // The worker's name.
     const char *worker;
-    /**
-     * The worker's pthread_t.
-     */
+    // The worker's pthread_t.
     uint64_t thread;
-    /**
-     * How long ago it started, to a few milliseconds.
-     */
+    // How long ago it started, to a few milliseconds.
     int64_t age;
 } corepool_running_task;
 
-/**
- * Borrows `task` for the call.
- */
-typedef void (*corepool_visit_fn)(void *context, const struct corepool_running_task *task);
+// Borrows `task` for the call.
+typedef void (*corepool_visit_fn)(void *context, const corepool_running_task *task);
 
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
 
-/**
- * The library's version, packed as COREPOOL_VERSION is.
- */
+// The library's version, packed as COREPOOL_VERSION is.
 uint32_t corepool_version(void);
 
-/**
- * The library's version, as "major.minor.patch". The string is static.
- */
+// The library's version, as "major.minor.patch". The string is static.
 const char *corepool_version_string(void);
 
-/**
- * Describes this thread's last failed call; empty if there was none. The string belongs to the
- * library, and lasts until the next call fails on this thread.
- */
+// Describes this thread's last failed call; empty if there was none. The string belongs to the
+// library, and lasts until the next call fails on this thread.
 const char *corepool_last_error(void);
 
-/**
- * The name of a status, such as "COREPOOL_REJECTED", or "unknown". The string is static.
- */
+// The name of a status, such as "COREPOOL_REJECTED", or "unknown". The string is static.
 const char *corepool_status_name(int status);
 
-/**
- * Makes `config` ask for the defaults, by leaving every field unset. Pass `sizeof *config`.
- */
-enum corepool_status corepool_config_init(struct corepool_config *config, size_t size);
+// Makes `config` ask for the defaults, by leaving every field unset. Pass `sizeof *config`.
+corepool_status corepool_config_init(corepool_config *config, size_t size);
 
-/**
- * Makes a pool, which you free with corepool_free(). No thread starts until a task needs one.
- */
+// Makes a pool, which you free with corepool_free(). No thread starts until a task needs one.
+COREPOOL_MUST_USE corepool_status corepool_new(const corepool_config *config, corepool_pool **out);
+
+// As corepool_new(), with up to `workers` workers, which stay, and an unbounded queue.
+// For this preset and the others `config` may be NULL. What it sets overrides the preset.
 COREPOOL_MUST_USE
-enum corepool_status corepool_new(const struct corepool_config *config,
-                                  struct corepool_pool **out);
+corepool_status corepool_new_fixed(int64_t workers,
+                                   const corepool_config *config,
+                                   corepool_pool **out);
 
-/**
- * As corepool_new(), with up to `workers` workers, which stay, and an unbounded queue.
- * For this preset and the others `config` may be NULL. What it sets overrides the preset.
- */
+// As corepool_new_fixed(), since any pool can schedule. With 0 `workers`, one stays only while
+// there are timers.
 COREPOOL_MUST_USE
-enum corepool_status corepool_new_fixed(int64_t workers,
-                                        const struct corepool_config *config,
-                                        struct corepool_pool **out);
+corepool_status corepool_new_scheduled(int64_t workers,
+                                       const corepool_config *config,
+                                       corepool_pool **out);
 
-/**
- * As corepool_new_fixed(), since any pool can schedule. With 0 `workers`, one stays only while
- * there are timers.
- */
+// One worker and an unbounded queue, so that tasks run in order. It refuses to be resized.
 COREPOOL_MUST_USE
-enum corepool_status corepool_new_scheduled(int64_t workers,
-                                            const struct corepool_config *config,
-                                            struct corepool_pool **out);
+corepool_status corepool_new_single(const corepool_config *config,
+                                    corepool_pool **out);
 
-/**
- * One worker and an unbounded queue, so that tasks run in order. It refuses to be resized.
- */
+// The same as corepool_new_single(), since any pool can schedule.
 COREPOOL_MUST_USE
-enum corepool_status corepool_new_single(const struct corepool_config *config,
-                                         struct corepool_pool **out);
+corepool_status corepool_new_single_scheduled(const corepool_config *config,
+                                              corepool_pool **out);
 
-/**
- * The same as corepool_new_single(), since any pool can schedule.
- */
+// No queue, and workers that come with the load, up to 512, and leave after a minute idle.
 COREPOOL_MUST_USE
-enum corepool_status corepool_new_single_scheduled(const struct corepool_config *config,
-                                                   struct corepool_pool **out);
+corepool_status corepool_new_cached(const corepool_config *config,
+                                    corepool_pool **out);
 
-/**
- * No queue, and workers that come with the load, up to 512, and leave after a minute idle.
- */
+// Shuts the pool down, waits for its tasks, joins its threads and frees it. Timers that are not
+// yet due are discarded and reported. It does not wait when one of the pool's own tasks calls it,
+// nor after a corepool_close() that timed out. Either way the pool's remaining tasks and hooks
+// may go on using the handle, and its futures stay valid.
+void corepool_free(corepool_pool *pool);
+
+// The pool's name. The string lasts as long as the pool.
+const char *corepool_name(const corepool_pool *pool);
+
+// Changes the settings that `changes` sets in one step, or none if the result would be invalid.
+// A backlog gets at once the workers that they allow. No task is interrupted or evicted.
+// A new `rejection_callback` or `thread_factory` comes with its own `context`, which is destroyed
+// when it is replaced.
 COREPOOL_MUST_USE
-enum corepool_status corepool_new_cached(const struct corepool_config *config,
-                                         struct corepool_pool **out);
+corepool_status corepool_reconfigure(const corepool_pool *pool,
+                                     const corepool_config *changes);
 
-/**
- * Shuts the pool down, waits for its tasks, joins its threads and frees it. Timers that are not
- * yet due are discarded and reported. It does not wait when one of the pool's own tasks calls it,
- * nor after a corepool_close() that timed out. Either way the pool's remaining tasks and hooks
- * may go on using the handle, and its futures stay valid.
- */
-void corepool_free(struct corepool_pool *pool);
+// Fills `config` with the live settings that are in force. Callbacks, and the fields that are fixed
+// once the pool is made, are left unset. Pass `sizeof *config`.
+corepool_status corepool_get_config(const corepool_pool *pool,
+                                    corepool_config *config,
+                                    size_t size);
 
-/**
- * The pool's name. The string lasts as long as the pool.
- */
-const char *corepool_name(const struct corepool_pool *pool);
+// Fills `options` with the defaults. Pass `sizeof *options`.
+corepool_status corepool_options_init(corepool_options *options, size_t size);
 
-/**
- * Changes the settings that `changes` sets in one step, or none if the result would be invalid.
- * A backlog gets at once the workers that they allow. No task is interrupted or evicted.
- * A new `rejection_callback` or `thread_factory` comes with its own `context`, which is destroyed
- * when it is replaced.
- */
+// Runs `run(arg)` on the pool, with no future and no allocation.
+//
+// After COREPOOL_OK the task is the pool's, and ends in exactly one way. After any other status it
+// will not run, and `arg` is still yours. The refusals are COREPOOL_REJECTED, SHUT_DOWN, DISCARDED,
+// WOULD_BLOCK, NO_WORKER, CALLBACK_FAILED and FORKED. Under the block and caller-runs policies the
+// call may wait, or run the task itself. All this holds for every call that submits.
 COREPOOL_MUST_USE
-enum corepool_status corepool_reconfigure(const struct corepool_pool *pool,
-                                          const struct corepool_config *changes);
+corepool_status corepool_execute(const corepool_pool *pool,
+                                 corepool_run_fn run,
+                                 void *arg);
 
-/**
- * Fills `config` with the live settings that are in force. Callbacks, and the fields that are fixed
- * once the pool is made, are left unset. Pass `sizeof *config`.
- */
-enum corepool_status corepool_get_config(const struct corepool_pool *pool,
-                                         struct corepool_config *config,
-                                         size_t size);
-
-/**
- * Fills `options` with the defaults. Pass `sizeof *options`.
- */
-enum corepool_status corepool_options_init(struct corepool_options *options, size_t size);
-
-/**
- * Runs `run(arg)` on the pool, with no future and no allocation.
- *
- * After COREPOOL_OK the task is the pool's, and ends in exactly one way. After any other status it
- * will not run, and `arg` is still yours. The refusals are COREPOOL_REJECTED, SHUT_DOWN, DISCARDED,
- * WOULD_BLOCK, NO_WORKER, CALLBACK_FAILED and FORKED. Under the block and caller-runs policies the
- * call may wait, or run the task itself. All this holds for every call that submits.
- */
+// As corepool_execute(), with options.
 COREPOOL_MUST_USE
-enum corepool_status corepool_execute(const struct corepool_pool *pool,
+corepool_status corepool_execute_with(const corepool_pool *pool,
                                       corepool_run_fn run,
-                                      void *arg);
+                                      void *arg,
+                                      const corepool_options *options);
 
-/**
- * As corepool_execute(), with options.
- */
+// As corepool_execute_with(), for a body that can fail. Its failure goes to the error handler.
 COREPOOL_MUST_USE
-enum corepool_status corepool_execute_with(const struct corepool_pool *pool,
-                                           corepool_run_fn run,
-                                           void *arg,
-                                           const struct corepool_options *options);
+corepool_status corepool_execute_call(const corepool_pool *pool,
+                                      corepool_call_fn call,
+                                      void *arg,
+                                      const corepool_options *options);
 
-/**
- * As corepool_execute_with(), for a body that can fail. Its failure goes to the error handler.
- */
+// As corepool_execute_call(), but `arg` is copied, and the body gets a pointer to the copy.
 COREPOOL_MUST_USE
-enum corepool_status corepool_execute_call(const struct corepool_pool *pool,
-                                           corepool_call_fn call,
-                                           void *arg,
-                                           const struct corepool_options *options);
+corepool_status corepool_execute_inline(const corepool_pool *pool,
+                                        corepool_call_fn call,
+                                        corepool_inline_arg arg,
+                                        const corepool_options *options);
 
-/**
- * As corepool_execute_call(), but `arg` is copied, and the body gets a pointer to the copy.
- */
+// Runs `call(arg, &result)` on the pool, and gives a future, which you free with
+// corepool_future_free().
 COREPOOL_MUST_USE
-enum corepool_status corepool_execute_inline(const struct corepool_pool *pool,
-                                             corepool_call_fn call,
-                                             struct corepool_inline_arg arg,
-                                             const struct corepool_options *options);
+corepool_status corepool_submit(const corepool_pool *pool,
+                                corepool_call_fn call,
+                                void *arg,
+                                corepool_future **out);
 
-/**
- * Runs `call(arg, &result)` on the pool, and gives a future, which you free with
- * corepool_future_free().
- */
+// As corepool_submit(), with options.
 COREPOOL_MUST_USE
-enum corepool_status corepool_submit(const struct corepool_pool *pool,
+corepool_status corepool_submit_with(const corepool_pool *pool,
                                      corepool_call_fn call,
                                      void *arg,
-                                     struct corepool_future **out);
+                                     const corepool_options *options,
+                                     corepool_future **out);
 
-/**
- * As corepool_submit(), with options.
- */
+// As corepool_submit_with(), but `arg` is copied, and the body gets a pointer to the copy.
 COREPOOL_MUST_USE
-enum corepool_status corepool_submit_with(const struct corepool_pool *pool,
-                                          corepool_call_fn call,
-                                          void *arg,
-                                          const struct corepool_options *options,
-                                          struct corepool_future **out);
+corepool_status corepool_submit_inline(const corepool_pool *pool,
+                                       corepool_call_fn call,
+                                       corepool_inline_arg arg,
+                                       const corepool_options *options,
+                                       corepool_future **out);
 
-/**
- * As corepool_submit_with(), but `arg` is copied, and the body gets a pointer to the copy.
- */
+// After COREPOOL_WOULD_BLOCK: calls `callback(context)` exactly once, on any thread, when it is
+// worth submitting a task with these options again. That may be before this call returns.
 COREPOOL_MUST_USE
-enum corepool_status corepool_submit_inline(const struct corepool_pool *pool,
-                                            corepool_call_fn call,
-                                            struct corepool_inline_arg arg,
-                                            const struct corepool_options *options,
-                                            struct corepool_future **out);
+corepool_status corepool_on_room(const corepool_pool *pool,
+                                 const corepool_options *options,
+                                 corepool_hook_fn callback,
+                                 void *context);
 
-/**
- * After COREPOOL_WOULD_BLOCK: calls `callback(context)` exactly once, on any thread, when it is
- * worth submitting a task with these options again. That may be before this call returns.
- */
+// Waits for the task, and returns its outcome; or COREPOOL_TIMEOUT, WOULD_DEADLOCK or FORKED if the
+// wait ends first. On COREPOOL_OK, `*result` is borrowed until the future is freed. `result` may be
+// NULL. This can be repeated, and from many threads.
+//
+// A worker that waits without a limit for a task of its own pool does not deadlock it: the pool
+// grows, or the worker runs that task.
 COREPOOL_MUST_USE
-enum corepool_status corepool_on_room(const struct corepool_pool *pool,
-                                      const struct corepool_options *options,
-                                      corepool_hook_fn callback,
-                                      void *context);
+corepool_status corepool_future_get(corepool_future *future,
+                                    int64_t timeout_ns,
+                                    void **result);
 
-/**
- * Waits for the task, and returns its outcome; or COREPOOL_TIMEOUT, WOULD_DEADLOCK or FORKED if the
- * wait ends first. On COREPOOL_OK, `*result` is borrowed until the future is freed. `result` may be
- * NULL. This can be repeated, and from many threads.
- *
- * A worker that waits without a limit for a task of its own pool does not deadlock it: the pool
- * grows, or the worker runs that task.
- */
+// As corepool_future_get(), but `*result` becomes yours, and `destroy_result` will not run. Later
+// reads return COREPOOL_TAKEN. If `result` is NULL, nothing is taken.
 COREPOOL_MUST_USE
-enum corepool_status corepool_future_get(struct corepool_future *future,
-                                         int64_t timeout_ns,
-                                         void **result);
+corepool_status corepool_future_take(corepool_future *future,
+                                     int64_t timeout_ns,
+                                     void **result);
 
-/**
- * As corepool_future_get(), but `*result` becomes yours, and `destroy_result` will not run. Later
- * reads return COREPOOL_TAKEN. If `result` is NULL, nothing is taken.
- */
+// Waits until the task has an outcome, whatever it is, then returns COREPOOL_OK. `outcome` may be
+// NULL. This does not count as reading a failure.
 COREPOOL_MUST_USE
-enum corepool_status corepool_future_take(struct corepool_future *future,
+corepool_status corepool_future_wait(corepool_future *future,
+                                     int64_t timeout_ns,
+                                     corepool_status *outcome);
+
+// As corepool_future_wait(), but until the body has left or can no longer start, and the finalizer
+// has run. Then what the task borrowed is safe to free. A task that is interrupted or times out has
+// its outcome before that.
+COREPOOL_MUST_USE
+corepool_status corepool_future_wait_left(corepool_future *future,
                                           int64_t timeout_ns,
-                                          void **result);
+                                          corepool_status *outcome);
 
-/**
- * Waits until the task has an outcome, whatever it is, then returns COREPOOL_OK. `outcome` may be
- * NULL. This does not count as reading a failure.
- */
+// Cancels a task that has not started, or ends a periodic task's series. With `interrupt`, a
+// running task is cancelled too: its waiters wake at once, corepool_interrupted() turns true for
+// it, and its result is destroyed. Returns whether this call gave the task its outcome.
+bool corepool_future_cancel(corepool_future *future, bool interrupt);
+
+// Says where the task is now.
+corepool_status corepool_future_state(const corepool_future *future, corepool_task_state *out);
+
+// Whether the task has an outcome.
+bool corepool_future_is_done(const corepool_future *future);
+
+// Whether its outcome is COREPOOL_CANCELLED.
+bool corepool_future_is_cancelled(const corepool_future *future);
+
+// What the task failed with, if its outcome is COREPOOL_TASK_FAILED; otherwise NULL. It lasts until
+// the future is freed. This counts as reading the failure.
+const corepool_failure *corepool_future_failure(const corepool_future *future);
+
+// The code of corepool_future_failure(), or 0 if there is none.
+int corepool_future_error_code(const corepool_future *future);
+
+// The `user_data` of the task's options.
+void *corepool_future_user_data(const corepool_future *future);
+
+// Copies the task's name, or "", as snprintf would, and returns its full length.
+size_t corepool_future_name(const corepool_future *future, char *buffer, size_t size);
+
+// How long until a timer is next due: negative once it is overdue, and 0 for any other task.
+int64_t corepool_future_delay(const corepool_future *future);
+
+// Calls `callback` exactly once, when the task has its outcome: on the thread that gives it, or now
+// if that is past. You may free the future meanwhile. This does not count as reading a failure.
 COREPOOL_MUST_USE
-enum corepool_status corepool_future_wait(struct corepool_future *future,
-                                          int64_t timeout_ns,
-                                          enum corepool_status *outcome);
+corepool_status corepool_future_on_done(corepool_future *future,
+                                        corepool_done_fn callback,
+                                        void *context);
 
-/**
- * As corepool_future_wait(), but until the body has left or can no longer start, and the finalizer
- * has run. Then what the task borrowed is safe to free. A task that is interrupted or times out has
- * its outcome before that.
- */
+// As corepool_future_on_done(), but at the moment that corepool_future_wait_left() waits for.
 COREPOOL_MUST_USE
-enum corepool_status corepool_future_wait_left(struct corepool_future *future,
-                                               int64_t timeout_ns,
-                                               enum corepool_status *outcome);
+corepool_status corepool_future_on_left(corepool_future *future,
+                                        corepool_done_fn callback,
+                                        void *context);
 
-/**
- * Cancels a task that has not started, or ends a periodic task's series. With `interrupt`, a
- * running task is cancelled too: its waiters wake at once, corepool_interrupted() turns true for
- * it, and its result is destroyed. Returns whether this call gave the task its outcome.
- */
-bool corepool_future_cancel(struct corepool_future *future, bool interrupt);
+// Adds a reference, which needs a corepool_future_free() of its own, and returns `future`.
+corepool_future *corepool_future_retain(corepool_future *future);
 
-/**
- * Says where the task is now.
- */
-enum corepool_status corepool_future_state(const struct corepool_future *future,
-                                           enum corepool_task_state *out);
+// Frees a reference. It never cancels, and never waits. Once the last is gone, a failure that nobody
+// read goes to the pool's error handler, and a result that nobody took is destroyed.
+void corepool_future_free(corepool_future *future);
 
-/**
- * Whether the task has an outcome.
- */
-bool corepool_future_is_done(const struct corepool_future *future);
-
-/**
- * Whether its outcome is COREPOOL_CANCELLED.
- */
-bool corepool_future_is_cancelled(const struct corepool_future *future);
-
-/**
- * What the task failed with, if its outcome is COREPOOL_TASK_FAILED; otherwise NULL. It lasts until
- * the future is freed. This counts as reading the failure.
- */
-const struct corepool_failure *corepool_future_failure(const struct corepool_future *future);
-
-/**
- * The code of corepool_future_failure(), or 0 if there is none.
- */
-int corepool_future_error_code(const struct corepool_future *future);
-
-/**
- * The `user_data` of the task's options.
- */
-void *corepool_future_user_data(const struct corepool_future *future);
-
-/**
- * Copies the task's name, or "", as snprintf would, and returns its full length.
- */
-size_t corepool_future_name(const struct corepool_future *future, char *buffer, size_t size);
-
-/**
- * How long until a timer is next due: negative once it is overdue, and 0 for any other task.
- */
-int64_t corepool_future_delay(const struct corepool_future *future);
-
-/**
- * Calls `callback` exactly once, when the task has its outcome: on the thread that gives it, or now
- * if that is past. You may free the future meanwhile. This does not count as reading a failure.
- */
-COREPOOL_MUST_USE
-enum corepool_status corepool_future_on_done(struct corepool_future *future,
-                                             corepool_done_fn callback,
-                                             void *context);
-
-/**
- * As corepool_future_on_done(), but at the moment that corepool_future_wait_left() waits for.
- */
-COREPOOL_MUST_USE
-enum corepool_status corepool_future_on_left(struct corepool_future *future,
-                                             corepool_done_fn callback,
-                                             void *context);
-
-/**
- * Adds a reference, which needs a corepool_future_free() of its own, and returns `future`.
- */
-struct corepool_future *corepool_future_retain(struct corepool_future *future);
-
-/**
- * Frees a reference. It never cancels, and never waits. Once the last is gone, a failure that nobody
- * read goes to the pool's error handler, and a result that nobody took is destroyed.
- */
-void corepool_future_free(struct corepool_future *future);
-
-/**
- * Fails with a message as well as a code: `return corepool_fail(errno, "no such order");`.
- * For a task, or any other callback that returns int, which must return the value at once.
- * `message` may be NULL.
- */
+// Fails with a message as well as a code: `return corepool_fail(errno, "no such order");`.
+// For a task, or any other callback that returns int, which must return the value at once.
+// `message` may be NULL.
 COREPOOL_MUST_USE int corepool_fail(int code, const char *message);
 
-/**
- * As corepool_fail(), with a `detail` of your own for whoever reads the failure.
- * `destroy_detail`, unless NULL, is called with it on any thread once nobody can.
- */
+// As corepool_fail(), with a `detail` of your own for whoever reads the failure.
+// `destroy_detail`, unless NULL, is called with it on any thread once nobody can.
 COREPOOL_MUST_USE
 int corepool_fail_with(int code,
                        const char *message,
                        void *detail,
                        corepool_destroy_fn destroy_detail);
 
-/**
- * Whether the task that this thread is running has been asked to stop: by a cancel with interrupt,
- * by its `run_timeout`, or by corepool_shutdown_now(). It never reaches the worker's next task.
- * False outside a task.
- */
+// Whether the task that this thread is running has been asked to stop: by a cancel with interrupt,
+// by its `run_timeout`, or by corepool_shutdown_now(). It never reaches the worker's next task.
+// False outside a task.
 bool corepool_interrupted(void);
 
-/**
- * Sleeps, and returns COREPOOL_OK; or returns COREPOOL_INTERRUPTED as soon as
- * corepool_interrupted() is true. Outside a task it just sleeps.
- */
-COREPOOL_MUST_USE enum corepool_status corepool_sleep(int64_t duration_ns);
+// Sleeps, and returns COREPOOL_OK; or returns COREPOOL_INTERRUPTED as soon as
+// corepool_interrupted() is true. Outside a task it just sleeps.
+COREPOOL_MUST_USE corepool_status corepool_sleep(int64_t duration_ns);
 
-/**
- * As corepool_submit_with(), but runs the task once `delay_ns` has passed, and never before. A
- * negative delay is 0. An accepted timer is not lost to a full queue, and cancelling frees it at
- * once. The call never waits, and may return COREPOOL_TOO_MANY_TIMERS. `out` may be NULL.
- */
+// As corepool_submit_with(), but runs the task once `delay_ns` has passed, and never before. A
+// negative delay is 0. An accepted timer is not lost to a full queue, and cancelling frees it at
+// once. The call never waits, and may return COREPOOL_TOO_MANY_TIMERS. `out` may be NULL.
 COREPOOL_MUST_USE
-enum corepool_status corepool_schedule(const struct corepool_pool *pool,
-                                       int64_t delay_ns,
-                                       corepool_call_fn call,
-                                       void *arg,
-                                       const struct corepool_options *options,
-                                       struct corepool_future **out);
+corepool_status corepool_schedule(const corepool_pool *pool,
+                                  int64_t delay_ns,
+                                  corepool_call_fn call,
+                                  void *arg,
+                                  const corepool_options *options,
+                                  corepool_future **out);
 
-/**
- * As corepool_schedule(), and then once every `period_ns`, counted from the first due time. Runs
- * never overlap. The future never succeeds: the series ends when it is cancelled or fails, or the
- * pool shuts down, and the finalizer runs then.
- */
+// As corepool_schedule(), and then once every `period_ns`, counted from the first due time. Runs
+// never overlap. The future never succeeds: the series ends when it is cancelled or fails, or the
+// pool shuts down, and the finalizer runs then.
 COREPOOL_MUST_USE
-enum corepool_status corepool_schedule_at_fixed_rate(const struct corepool_pool *pool,
-                                                     int64_t initial_delay_ns,
-                                                     int64_t period_ns,
-                                                     corepool_call_fn call,
-                                                     void *arg,
-                                                     const struct corepool_options *options,
-                                                     struct corepool_future **out);
+corepool_status corepool_schedule_at_fixed_rate(const corepool_pool *pool,
+                                                int64_t initial_delay_ns,
+                                                int64_t period_ns,
+                                                corepool_call_fn call,
+                                                void *arg,
+                                                const corepool_options *options,
+                                                corepool_future **out);
 
-/**
- * As corepool_schedule_at_fixed_rate(), but each run is due `delay_ns` after the last one ended.
- */
+// As corepool_schedule_at_fixed_rate(), but each run is due `delay_ns` after the last one ended.
 COREPOOL_MUST_USE
-enum corepool_status corepool_schedule_with_fixed_delay(const struct corepool_pool *pool,
-                                                        int64_t initial_delay_ns,
-                                                        int64_t delay_ns,
-                                                        corepool_call_fn call,
-                                                        void *arg,
-                                                        const struct corepool_options *options,
-                                                        struct corepool_future **out);
+corepool_status corepool_schedule_with_fixed_delay(const corepool_pool *pool,
+                                                   int64_t initial_delay_ns,
+                                                   int64_t delay_ns,
+                                                   corepool_call_fn call,
+                                                   void *arg,
+                                                   const corepool_options *options,
+                                                   corepool_future **out);
 
-/**
- * As corepool_execute_call() for each task in order, but pays for the lock once. It stops at the
- * first refusal, and returns that. Whatever the status, the first `*accepted` tasks are the pool's,
- * and the rest are still yours.
- */
+// As corepool_execute_call() for each task in order, but pays for the lock once. It stops at the
+// first refusal, and returns that. Whatever the status, the first `*accepted` tasks are the pool's,
+// and the rest are still yours.
 COREPOOL_MUST_USE
-enum corepool_status corepool_execute_all(const struct corepool_pool *pool,
-                                          const struct corepool_task *tasks,
-                                          size_t count,
-                                          const struct corepool_options *options,
-                                          size_t *accepted);
+corepool_status corepool_execute_all(const corepool_pool *pool,
+                                     const corepool_task *tasks,
+                                     size_t count,
+                                     const corepool_options *options,
+                                     size_t *accepted);
 
-/**
- * As corepool_execute_all(), with futures. Whatever the status, `futures` gets `count` entries: a
- * future for each accepted task, which you free, and NULL for the rest.
- */
+// As corepool_execute_all(), with futures. Whatever the status, `futures` gets `count` entries: a
+// future for each accepted task, which you free, and NULL for the rest.
 COREPOOL_MUST_USE
-enum corepool_status corepool_submit_all(const struct corepool_pool *pool,
-                                         const struct corepool_task *tasks,
-                                         size_t count,
-                                         const struct corepool_options *options,
-                                         struct corepool_future **futures,
-                                         size_t *accepted);
+corepool_status corepool_submit_all(const corepool_pool *pool,
+                                    const corepool_task *tasks,
+                                    size_t count,
+                                    const corepool_options *options,
+                                    corepool_future **futures,
+                                    size_t *accepted);
 
-/**
- * Runs all the tasks, and waits for them. Those unfinished when `timeout_ns` runs out are cancelled
- * with interrupt. Returns COREPOOL_OK however the tasks ended. If one is refused, it returns that,
- * and cancels the others likewise.
- *
- * The arguments are only borrowed: no finalizer runs, and the tasks are left out of handed-back
- * lists. The call returns once every body has left, so the arguments are then safe to free, and
- * may live on your stack. That means waiting for a body that ignores its interrupt. With the
- * `leave_running` option it returns on time instead, and each argument must last until
- * corepool_future_wait_left() or corepool_future_on_left() says so.
- *
- * `futures` gets `count` futures, in input order and each with its outcome, which you free. After
- * COREPOOL_INVALID_ARGUMENT or FORKED they are NULL. If `futures` is NULL, failures go to the error
- * handler.
- */
+// Runs all the tasks, and waits for them. Those unfinished when `timeout_ns` runs out are cancelled
+// with interrupt. Returns COREPOOL_OK however the tasks ended. If one is refused, it returns that,
+// and cancels the others likewise.
+//
+// The arguments are only borrowed: no finalizer runs, and the tasks are left out of handed-back
+// lists. The call returns once every body has left, so the arguments are then safe to free, and
+// may live on your stack. That means waiting for a body that ignores its interrupt. With the
+// `leave_running` option it returns on time instead, and each argument must last until
+// corepool_future_wait_left() or corepool_future_on_left() says so.
+//
+// `futures` gets `count` futures, in input order and each with its outcome, which you free. After
+// COREPOOL_INVALID_ARGUMENT or FORKED they are NULL. If `futures` is NULL, failures go to the error
+// handler.
 COREPOOL_MUST_USE
-enum corepool_status corepool_invoke_all(const struct corepool_pool *pool,
-                                         const struct corepool_task *tasks,
-                                         size_t count,
-                                         const struct corepool_options *options,
-                                         int64_t timeout_ns,
-                                         struct corepool_future **futures);
-
-/**
- * As corepool_invoke_all(), but only until one task succeeds: its index goes to `winner`, which may
- * be NULL, and the rest are cancelled with interrupt. Returns COREPOOL_TASK_FAILED if none succeeds,
- * with each one's error in its future, and COREPOOL_TIMEOUT if none does in time.
- */
-COREPOOL_MUST_USE
-enum corepool_status corepool_invoke_any(const struct corepool_pool *pool,
-                                         const struct corepool_task *tasks,
-                                         size_t count,
-                                         const struct corepool_options *options,
-                                         int64_t timeout_ns,
-                                         struct corepool_future **futures,
-                                         size_t *winner);
-
-/**
- * Makes an empty queue, which you free with corepool_completions_free(). It outlives `pool`, and
- * takes the futures of any pool.
- */
-COREPOOL_MUST_USE
-enum corepool_status corepool_completions_new(const struct corepool_pool *pool,
-                                              struct corepool_completions **out);
-
-/**
- * Takes over your reference to `future`, until corepool_completions_take() gives it back. To use the
- * future meanwhile, say to cancel it, add corepool_future_retain(future) instead.
- */
-COREPOOL_MUST_USE
-enum corepool_status corepool_completions_add(const struct corepool_completions *queue,
-                                              struct corepool_future *future);
-
-/**
- * Waits for the next future, which becomes yours to free, or returns COREPOOL_TIMEOUT.
- */
-COREPOOL_MUST_USE
-enum corepool_status corepool_completions_take(const struct corepool_completions *queue,
-                                               int64_t timeout_ns,
-                                               struct corepool_future **out);
-
-/**
- * Gives a descriptor that is readable while a future is ready, for poll, epoll or libuv. The queue
- * owns it: do not read or close it. When it fires, take with a limit of 0 until COREPOOL_TIMEOUT.
- */
-COREPOOL_MUST_USE
-enum corepool_status corepool_completions_fd(const struct corepool_completions *queue,
-                                             int *out);
-
-/**
- * How many futures were added and are yet to be taken, ready or not.
- */
-size_t corepool_completions_outstanding(const struct corepool_completions *queue);
-
-/**
- * Frees the queue and the futures that it holds. It never cancels, and never waits.
- */
-void corepool_completions_free(struct corepool_completions *queue);
-
-/**
- * Starts an idle worker if there are fewer than `core_workers`, and says whether it did. `started`
- * may be NULL. May return COREPOOL_NO_WORKER.
- */
-enum corepool_status corepool_prestart_core_worker(struct corepool_pool *pool, bool *started);
-
-/**
- * Starts idle workers up to `core_workers`, and says how many. `started` may be NULL.
- */
-enum corepool_status corepool_prestart_all_core_workers(struct corepool_pool *pool,
-                                                        size_t *started);
-
-/**
- * Starts no more tasks until corepool_resume() or shutdown. Running ones carry on, and new ones are
- * queued up to the capacity.
- */
-enum corepool_status corepool_pause(struct corepool_pool *pool);
-
-/**
- * Ends a pause.
- */
-enum corepool_status corepool_resume(struct corepool_pool *pool);
-
-/**
- * Cancels every task that is waiting for a worker, a key or its time, and says how many.
- * `cancelled` may be NULL.
- */
-enum corepool_status corepool_cancel_waiting(struct corepool_pool *pool, size_t *cancelled);
-
-/**
- * Waits until no task is queued or running, or returns COREPOOL_TIMEOUT. Timers that are not yet
- * due do not count. One of the pool's own tasks that waits without a limit gets
- * COREPOOL_WOULD_DEADLOCK.
- */
-COREPOOL_MUST_USE
-enum corepool_status corepool_wait_idle(struct corepool_pool *pool,
-                                        int64_t timeout_ns);
-
-/**
- * Refuses new tasks, and lets the accepted ones finish. It does not wait, and can be repeated.
- */
-enum corepool_status corepool_shutdown(struct corepool_pool *pool);
-
-/**
- * Refuses new tasks, interrupts the running ones, and hands back those that have no worker, whose
- * futures give COREPOOL_HANDED_BACK at once. It does not wait. You free the list with
- * corepool_unstarted_free(). If `unstarted` is NULL, the list is freed unread.
- */
-enum corepool_status corepool_shutdown_now(struct corepool_pool *pool,
-                                           struct corepool_unstarted **unstarted);
-
-/**
- * Waits until the pool has terminated and its threads are joined. It does not start a shutdown.
- * Returns as corepool_wait_idle() does.
- */
-COREPOOL_MUST_USE
-enum corepool_status corepool_await_termination(struct corepool_pool *pool,
-                                                int64_t timeout_ns);
-
-/**
- * Shuts down and waits; if `timeout_ns` runs out, does corepool_shutdown_now() and returns.
- * Returns COREPOOL_OK if the pool has terminated, and COREPOOL_TIMEOUT if a task is still running.
- * After either, `*unstarted` is a list of what never ran, as from corepool_shutdown_now(). After
- * any other status it is NULL.
- */
-COREPOOL_MUST_USE
-enum corepool_status corepool_close(struct corepool_pool *pool,
+corepool_status corepool_invoke_all(const corepool_pool *pool,
+                                    const corepool_task *tasks,
+                                    size_t count,
+                                    const corepool_options *options,
                                     int64_t timeout_ns,
-                                    struct corepool_unstarted **unstarted);
+                                    corepool_future **futures);
 
-/**
- * Says where the pool is in its life.
- */
-enum corepool_status corepool_get_state(const struct corepool_pool *pool, enum corepool_state *out);
-
-/**
- * Whether the pool takes no more tasks.
- */
-bool corepool_is_shutdown(const struct corepool_pool *pool);
-
-/**
- * Whether it is shut down, but has yet to terminate.
- */
-bool corepool_is_terminating(const struct corepool_pool *pool);
-
-/**
- * Whether it has terminated.
- */
-bool corepool_is_terminated(const struct corepool_pool *pool);
-
-/**
- * How many entries the list has, taken ones included.
- */
-size_t corepool_unstarted_count(const struct corepool_unstarted *list);
-
-/**
- * Shows an entry, until the list is freed; or returns NULL for an index past the end. Its argument
- * stays the list's.
- */
-const struct corepool_task_info *corepool_unstarted_get(struct corepool_unstarted *list,
-                                                        size_t index);
-
-/**
- * Makes an entry's argument yours, so that its finalizer will not run. Returns COREPOOL_TAKEN the
- * second time.
- */
-enum corepool_status corepool_unstarted_take(struct corepool_unstarted *list, size_t index);
-
-/**
- * Takes an entry, runs it once on this thread, and finalizes it. Returns COREPOOL_OK, TASK_FAILED or
- * TAKEN. Its result is destroyed, and its old future stays as it is.
- */
+// As corepool_invoke_all(), but only until one task succeeds: its index goes to `winner`, which may
+// be NULL, and the rest are cancelled with interrupt. Returns COREPOOL_TASK_FAILED if none succeeds,
+// with each one's error in its future, and COREPOOL_TIMEOUT if none does in time.
 COREPOOL_MUST_USE
-enum corepool_status corepool_unstarted_run(struct corepool_unstarted *list,
-                                            size_t index);
+corepool_status corepool_invoke_any(const corepool_pool *pool,
+                                    const corepool_task *tasks,
+                                    size_t count,
+                                    const corepool_options *options,
+                                    int64_t timeout_ns,
+                                    corepool_future **futures,
+                                    size_t *winner);
 
-/**
- * Frees the list, and finalizes the entries that were not taken, with COREPOOL_HANDED_BACK. If it has
- * entries and you looked at none, the loss is reported to the pool's error handler.
- */
-void corepool_unstarted_free(struct corepool_unstarted *list);
+// Makes an empty queue, which you free with corepool_completions_free(). It outlives `pool`, and
+// takes the futures of any pool.
+COREPOOL_MUST_USE
+corepool_status corepool_completions_new(const corepool_pool *pool,
+                                         corepool_completions **out);
 
-/**
- * Fills `stats` with a snapshot. Pass `sizeof *stats`.
- */
-enum corepool_status corepool_get_stats(const struct corepool_pool *pool,
-                                        struct corepool_stats *stats,
-                                        size_t size);
+// Takes over your reference to `future`, until corepool_completions_take() gives it back. To use the
+// future meanwhile, say to cancel it, add corepool_future_retain(future) instead.
+COREPOOL_MUST_USE
+corepool_status corepool_completions_add(const corepool_completions *queue,
+                                         corepool_future *future);
 
-/**
- * A bucket's upper bound: 1, 2.5 and 5 times each power of ten, from 1 us to 100 s, and then
- * COREPOOL_FOREVER.
- */
+// Waits for the next future, which becomes yours to free, or returns COREPOOL_TIMEOUT.
+COREPOOL_MUST_USE
+corepool_status corepool_completions_take(const corepool_completions *queue,
+                                          int64_t timeout_ns,
+                                          corepool_future **out);
+
+// Gives a descriptor that is readable while a future is ready, for poll, epoll or libuv. The queue
+// owns it: do not read or close it. When it fires, take with a limit of 0 until COREPOOL_TIMEOUT.
+COREPOOL_MUST_USE
+corepool_status corepool_completions_fd(const corepool_completions *queue,
+                                        int *out);
+
+// How many futures were added and are yet to be taken, ready or not.
+size_t corepool_completions_outstanding(const corepool_completions *queue);
+
+// Frees the queue and the futures that it holds. It never cancels, and never waits.
+void corepool_completions_free(corepool_completions *queue);
+
+// Starts an idle worker if there are fewer than `core_workers`, and says whether it did. `started`
+// may be NULL. May return COREPOOL_NO_WORKER.
+corepool_status corepool_prestart_core_worker(corepool_pool *pool, bool *started);
+
+// Starts idle workers up to `core_workers`, and says how many. `started` may be NULL.
+corepool_status corepool_prestart_all_core_workers(corepool_pool *pool, size_t *started);
+
+// Starts no more tasks until corepool_resume() or shutdown. Running ones carry on, and new ones are
+// queued up to the capacity.
+corepool_status corepool_pause(corepool_pool *pool);
+
+// Ends a pause.
+corepool_status corepool_resume(corepool_pool *pool);
+
+// Cancels every task that is waiting for a worker, a key or its time, and says how many.
+// `cancelled` may be NULL.
+corepool_status corepool_cancel_waiting(corepool_pool *pool, size_t *cancelled);
+
+// Waits until no task is queued or running, or returns COREPOOL_TIMEOUT. Timers that are not yet
+// due do not count. One of the pool's own tasks that waits without a limit gets
+// COREPOOL_WOULD_DEADLOCK.
+COREPOOL_MUST_USE corepool_status corepool_wait_idle(corepool_pool *pool, int64_t timeout_ns);
+
+// Refuses new tasks, and lets the accepted ones finish. It does not wait, and can be repeated.
+corepool_status corepool_shutdown(corepool_pool *pool);
+
+// Refuses new tasks, interrupts the running ones, and hands back those that have no worker, whose
+// futures give COREPOOL_HANDED_BACK at once. It does not wait. You free the list with
+// corepool_unstarted_free(). If `unstarted` is NULL, the list is freed unread.
+corepool_status corepool_shutdown_now(corepool_pool *pool, corepool_unstarted **unstarted);
+
+// Waits until the pool has terminated and its threads are joined. It does not start a shutdown.
+// Returns as corepool_wait_idle() does.
+COREPOOL_MUST_USE
+corepool_status corepool_await_termination(corepool_pool *pool,
+                                           int64_t timeout_ns);
+
+// Shuts down and waits; if `timeout_ns` runs out, does corepool_shutdown_now() and returns.
+// Returns COREPOOL_OK if the pool has terminated, and COREPOOL_TIMEOUT if a task is still running.
+// After either, `*unstarted` is a list of what never ran, as from corepool_shutdown_now(). After
+// any other status it is NULL.
+COREPOOL_MUST_USE
+corepool_status corepool_close(corepool_pool *pool,
+                               int64_t timeout_ns,
+                               corepool_unstarted **unstarted);
+
+// Says where the pool is in its life.
+corepool_status corepool_get_state(const corepool_pool *pool, corepool_state *out);
+
+// Whether the pool takes no more tasks.
+bool corepool_is_shutdown(const corepool_pool *pool);
+
+// Whether it is shut down, but has yet to terminate.
+bool corepool_is_terminating(const corepool_pool *pool);
+
+// Whether it has terminated.
+bool corepool_is_terminated(const corepool_pool *pool);
+
+// How many entries the list has, taken ones included.
+size_t corepool_unstarted_count(const corepool_unstarted *list);
+
+// Shows an entry, until the list is freed; or returns NULL for an index past the end. Its argument
+// stays the list's.
+const corepool_task_info *corepool_unstarted_get(corepool_unstarted *list, size_t index);
+
+// Makes an entry's argument yours, so that its finalizer will not run. Returns COREPOOL_TAKEN the
+// second time.
+corepool_status corepool_unstarted_take(corepool_unstarted *list, size_t index);
+
+// Takes an entry, runs it once on this thread, and finalizes it. Returns COREPOOL_OK, TASK_FAILED or
+// TAKEN. Its result is destroyed, and its old future stays as it is.
+COREPOOL_MUST_USE
+corepool_status corepool_unstarted_run(corepool_unstarted *list,
+                                       size_t index);
+
+// Frees the list, and finalizes the entries that were not taken, with COREPOOL_HANDED_BACK. If it has
+// entries and you looked at none, the loss is reported to the pool's error handler.
+void corepool_unstarted_free(corepool_unstarted *list);
+
+// Fills `stats` with a snapshot. Pass `sizeof *stats`.
+corepool_status corepool_get_stats(const corepool_pool *pool, corepool_stats *stats, size_t size);
+
+// A bucket's upper bound: 1, 2.5 and 5 times each power of ten, from 1 us to 100 s, and then
+// COREPOOL_FOREVER.
 int64_t corepool_bucket_bound(size_t bucket);
 
-/**
- * An estimate of the duration that `fraction` (0 to 1) of them did not exceed, or 0 if there are
- * none.
- */
-int64_t corepool_quantile(const struct corepool_histogram *histogram, double fraction);
+// An estimate of the duration that `fraction` (0 to 1) of them did not exceed, or 0 if there are
+// none.
+int64_t corepool_quantile(const corepool_histogram *histogram, double fraction);
 
-/**
- * Takes a snapshot of the tasks that workers are in, and calls `visit` on this thread for each,
- * oldest first.
- */
-enum corepool_status corepool_running_tasks(const struct corepool_pool *pool,
-                                            corepool_visit_fn visit,
-                                            void *context);
+// Takes a snapshot of the tasks that workers are in, and calls `visit` on this thread for each,
+// oldest first.
+corepool_status corepool_running_tasks(const corepool_pool *pool,
+                                       corepool_visit_fn visit,
+                                       void *context);
 
-/**
- * The pool's `thread_name_prefix`, followed by the worker's number. It lasts until the worker is run
- * or freed.
- */
-const char *corepool_worker_name(const struct corepool_worker *worker);
+// The pool's `thread_name_prefix`, followed by the worker's number. It lasts until the worker is run
+// or freed.
+const char *corepool_worker_name(const corepool_worker *worker);
 
-/**
- * Counts the pool's attempts to start a worker, from 1.
- */
-uint64_t corepool_worker_number(const struct corepool_worker *worker);
+// Counts the pool's attempts to start a worker, from 1.
+uint64_t corepool_worker_number(const corepool_worker *worker);
 
-/**
- * The pool's `stack_size`.
- */
-size_t corepool_worker_stack_size(const struct corepool_worker *worker);
+// The pool's `stack_size`.
+size_t corepool_worker_stack_size(const corepool_worker *worker);
 
-/**
- * Works on this thread until the worker retires, and frees `worker`.
- */
-enum corepool_status corepool_worker_run(struct corepool_worker *worker);
+// Works on this thread until the worker retires, and frees `worker`.
+corepool_status corepool_worker_run(corepool_worker *worker);
 
-/**
- * Gives up on a worker for which the factory returned 0. That counts as failing to start its thread.
- */
-void corepool_worker_free(struct corepool_worker *worker);
+// Gives up on a worker for which the factory returned 0. That counts as failing to start its thread.
+void corepool_worker_free(corepool_worker *worker);
 
 #ifdef __cplusplus
 }  // extern "C"

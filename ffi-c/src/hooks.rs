@@ -10,7 +10,7 @@ use corepool::{Builder, Cause, Failure, Incident, IncidentKind, Rejection, TaskE
 use crate::boundary::{Opaque, c_pointer, c_string};
 use crate::config::corepool_config;
 use crate::job::{Job, corepool_destroy_fn, corepool_task_info};
-use crate::pool::with;
+use crate::pool::{Keeper, with};
 use crate::status::{
     COREPOOL_CALLBACK_FAILED, COREPOOL_DISCARDED, COREPOOL_HANDED_BACK, COREPOOL_INTERNAL_ERROR,
     corepool_status,
@@ -145,16 +145,15 @@ impl Context {
         }))
     }
 
-    /// `last` runs at termination, after the user's own hook.
     pub(crate) fn add_hooks(
         self: &Arc<Self>,
         mut builder: Builder,
         config: &corepool_config,
-        last: impl Fn() + Send + Sync + 'static,
+        keeper: &Arc<Keeper>,
     ) -> Builder {
-        let (this, hook) = (self.clone(), config.on_worker_start);
+        let (this, hook, its_keeper) = (self.clone(), config.on_worker_start, keeper.clone());
         builder = builder.on_worker_start(move || {
-            tsan::worker_starts();
+            tsan::worker_starts(|| its_keeper.has_one_worker());
             this.hook(hook)
         });
         let (this, hook) = (self.clone(), config.on_worker_stop);
@@ -163,11 +162,11 @@ impl Context {
             tsan::worker_stops();
             result
         });
-        let (this, hook) = (self.clone(), config.on_terminated);
+        let (this, hook, its_keeper) = (self.clone(), config.on_terminated, keeper.clone());
         builder = builder.on_terminated(move || {
             tsan::observe();
             let result = this.hook(hook);
-            last();
+            its_keeper.let_go();
             result
         });
 

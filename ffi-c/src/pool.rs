@@ -2,7 +2,7 @@
 
 use std::ffi::{CString, c_char};
 use std::mem::MaybeUninit;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use corepool::host::{self, Port};
 use corepool::{Builder, TaskOptions, ThreadPool, WaitError};
@@ -45,6 +45,24 @@ impl corepool_pool {
     }
 }
 
+/// Holds the handle until the pool terminates, since tasks may use it after a free that did not wait.
+#[derive(Default)]
+pub(crate) struct Keeper(Mutex<Option<Arc<corepool_pool>>>);
+
+impl Keeper {
+    fn handle(&self) -> MutexGuard<'_, Option<Arc<corepool_pool>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn let_go(&self) {
+        let _dropped_after_unlock = self.handle().take();
+    }
+
+    pub(crate) fn has_one_worker(&self) -> bool {
+        self.handle().as_ref().is_some_and(|handle| handle.pool.config().max_workers == 1)
+    }
+}
+
 /// # Safety
 /// `config` is NULL, or a valid config.
 unsafe fn build(
@@ -70,14 +88,11 @@ unsafe fn build(
         builder = with(builder, block_signals, Builder::block_signals);
         builder = with(builder, worker::factory(&config, &context), Builder::thread_factory);
 
-        // Tasks may use the handle until the pool terminates, even if it is freed without a wait.
-        let keeper = Arc::new(Mutex::new(None));
-        let its_keeper = keeper.clone();
-        let let_go = move || drop(its_keeper.lock().map(|mut kept| kept.take()));
-        let pool = context.add_hooks(builder, &config, let_go).build()?;
+        let keeper = Arc::<Keeper>::default();
+        let pool = context.add_hooks(builder, &config, &keeper).build()?;
         let name = c_string(pool.name());
         let handle = Arc::new(corepool_pool { pool, finalizer: config.finalizer, name });
-        *keeper.lock().expect("nothing has used it yet") = Some(handle.clone());
+        *keeper.handle() = Some(handle.clone());
         context.adopt();
         out.write(Arc::into_raw(handle).cast_mut());
         Ok(())

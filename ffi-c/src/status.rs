@@ -11,7 +11,6 @@ pub(crate) use corepool_status::*;
 
 /// What a call returns. Where it is called an outcome, it is how a task ended: COREPOOL_OK,
 /// TASK_FAILED, CANCELLED, RUN_TIMEOUT, DISCARDED, EVICTED, EXPIRED, HANDED_BACK or NO_WORKER.
-///
 /// cbindgen:rename-all=None
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -40,7 +40,6 @@ unsafe extern "C" {
 // Only their addresses matter. The values differ so that no linker folds them.
 static CALLS: u64 = 1;
 static CALLBACKS: u64 = 2;
-static RETIREMENTS: u64 = 3;
 
 thread_local! {
     static IS_HIDDEN: Cell<bool> = const { Cell::new(false) };
@@ -125,18 +124,19 @@ pub(crate) fn observe() {
     }
 }
 
-/// A worker comes after those that have retired, which keeps a pool of one in order.
-pub(crate) fn worker_starts() {
+/// In a pool of one, a worker's tasks come after those of the worker before it.
+pub(crate) fn worker_starts(is_alone: impl FnOnce() -> bool) {
     if is_active() {
-        acquire(&RETIREMENTS);
         set_hidden(true);
+        if is_alone() {
+            observe();
+        }
     }
 }
 
 pub(crate) fn worker_stops() {
     if is_active() {
         set_hidden(false);
-        release(&RETIREMENTS);
     }
 }
 

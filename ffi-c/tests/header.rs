@@ -23,7 +23,7 @@ fn version_macros() -> String {
     format!(
         "
 
-/** The version of this header. corepool_version() gives the library's. */
+// The version of this header. corepool_version() gives the library's.
 #define COREPOOL_VERSION_MAJOR {}
 #define COREPOOL_VERSION_MINOR {}
 #define COREPOOL_VERSION_PATCH {}

@@ -60,7 +60,8 @@ using element_of = std::decay_t<decltype(*std::begin(std::declval<Range &>()))>;
 
 /// A range's callables on the heap, and as the C API takes them. An rvalue range is moved from.
 template <class F, class T> struct task_list {
-    template <class Range> explicit task_list(Range &&range) {
+    template <class Range, class = std::enable_if_t<std::is_same_v<element_of<Range>, F>>>
+    explicit task_list(Range &&range) {
         for (auto &&task : range) {
             if constexpr (std::is_lvalue_reference_v<Range>) {
                 boxes.push_back(std::make_unique<F>(std::forward<decltype(task)>(task)));
@@ -265,26 +266,30 @@ private:
     template <class T, bool Throws, class F, class Inline, class Boxed, class... Out>
     status start(F task, [[maybe_unused]] Inline start_inline, [[maybe_unused]] Boxed start_boxed,
                  Out... out) const {
-        status code = COREPOOL_OK;
-        std::unique_ptr<F> box;
-        if constexpr (!fits_in<F, corepool_inline_arg>) {
-            const corepool_options raw = raw_options<T>(finalize<F>);
-            box = std::make_unique<F>(std::move(task));
-            code = start_boxed(pool(), call<T, F &&>, box.get(), &raw, out...);
-        } else if constexpr (Self::has_options || is_boxed<T>()) {
-            const corepool_options raw = raw_options<T>(nullptr);
-            code =
-                start_inline(pool(), call<T, F &&>, pack<corepool_inline_arg>(task), &raw, out...);
+        if constexpr (fits_in<F, corepool_inline_arg>) {
+            const auto arg = pack<corepool_inline_arg>(task);
+            status code = COREPOOL_OK;
+            if constexpr (Self::has_options || is_boxed<T>()) {
+                const corepool_options raw = raw_options<T>(nullptr);
+                code = start_inline(pool(), call<T, F &&>, arg, &raw, out...);
+            } else {
+                code = start_inline(pool(), call<T, F &&>, arg, nullptr, out...);
+            }
+            if (Throws && code != COREPOOL_OK) {
+                refuse<F &&>(code, std::make_unique<F>(std::move(task)));
+            }
+            return code;
         } else {
-            code = start_inline(pool(), call<T, F &&>, pack<corepool_inline_arg>(task), nullptr,
-                                out...);
+            const corepool_options raw = raw_options<T>(finalize<F>);
+            auto box = std::make_unique<F>(std::move(task));
+            const status code = start_boxed(pool(), call<T, F &&>, box.get(), &raw, out...);
+            if (code == COREPOOL_OK) {
+                static_cast<void>(box.release());
+            } else if (Throws) {
+                refuse<F &&>(code, std::move(box));
+            }
+            return code;
         }
-        if (code == COREPOOL_OK) {
-            static_cast<void>(box.release());
-        } else if constexpr (Throws) {
-            refuse<F &&>(code, box ? std::move(box) : std::make_unique<F>(std::move(task)));
-        }
-        return code;
     }
 
     template <class T, class Ref, class F, class Start, class... Times>

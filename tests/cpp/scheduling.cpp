@@ -98,6 +98,7 @@ TEST(recursive_fibonacci_returns) {
 TEST(a_batch_gives_back_the_tasks_that_were_refused) {
     const auto make = [](int n) { return [owned = std::make_unique<int>(n)] { return *owned; }; };
     std::vector<decltype(make(0))> tasks;
+    tasks.reserve(5);
     for (int n = 0; n < 5; ++n) {
         tasks.push_back(make(n));
     }

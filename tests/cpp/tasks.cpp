@@ -50,7 +50,8 @@ TEST(any_callable_takes_any_arguments) {
     EQ(pool.submit([big = std::array<int, 64>{3}] { return big[0]; }).get(), 3);
     EQ(pool.submit(std::function<int()>([] { return 8; })).get(), 8);
 
-    auto add = [owned = std::make_unique<int>(1)](std::unique_ptr<int> other, std::string text) {
+    auto add = [owned = std::make_unique<int>(1)](std::unique_ptr<int> other,
+                                                  const std::string &text) {
         return *owned + *other + std::stoi(text);
     };
     EQ(pool.submit(std::move(add), std::make_unique<int>(2), "3").get(), 6);

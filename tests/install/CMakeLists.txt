@@ -1,0 +1,21 @@
+# A project outside the tree. WAY is how it gets corepool, and FROM is where.
+cmake_minimum_required(VERSION 3.16)
+project(consumer LANGUAGES C CXX)
+set(CMAKE_CXX_STANDARD 17)
+
+if(WAY STREQUAL "find_package")
+  find_package(corepool 0.1 REQUIRED PATHS "${FROM}" NO_DEFAULT_PATH)
+elseif(WAY STREQUAL "add_subdirectory")
+  add_subdirectory("${FROM}" corepool)
+else()
+  include(FetchContent)
+  FetchContent_Declare(corepool GIT_REPOSITORY "${FROM}" GIT_TAG main)
+  FetchContent_MakeAvailable(corepool)
+endif()
+
+foreach(language IN ITEMS c cpp)
+  add_executable(${language}-shared ${language}/main.${language})
+  add_executable(${language}-static ${language}/main.${language})
+  target_link_libraries(${language}-shared PRIVATE corepool::corepool)
+  target_link_libraries(${language}-static PRIVATE corepool::corepool_static)
+endforeach()
