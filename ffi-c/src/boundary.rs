@@ -23,7 +23,10 @@ pub(crate) fn value<T: Default>(body: impl FnOnce() -> Result<T>) -> T {
 
 #[inline(always)]
 fn guarded<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
-    tsan::call(|| catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| Err(internal(panic))))
+    tsan::call(
+        #[inline(always)]
+        move || catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| Err(internal(panic))),
+    )
 }
 
 #[cold]

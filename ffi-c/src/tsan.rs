@@ -46,19 +46,23 @@ thread_local! {
 }
 
 #[inline(always)]
-pub(crate) fn is_active() -> bool {
+fn is_active() -> bool {
     RUNTIME.acquire.is_some()
 }
 
+#[cold]
 fn acquire(clock: &'static u64) {
     RUNTIME.acquire.inspect(|acquire| acquire(clock));
 }
 
+#[cold]
 fn release(clock: &'static u64) {
     RUNTIME.release.inspect(|release| release(clock));
 }
 
 /// Gives the previous setting.
+#[cold]
+#[inline(never)]
 fn set_hidden(hidden: bool) -> bool {
     let was_hidden = IS_HIDDEN.replace(hidden);
     if was_hidden != hidden {
@@ -67,46 +71,37 @@ fn set_hidden(hidden: bool) -> bool {
     was_hidden
 }
 
-/// Runs `code`, which must not unwind.
-#[cold]
-#[inline(never)]
-fn with_hidden<R>(hidden: bool, code: impl FnOnce() -> R) -> R {
-    let was_hidden = set_hidden(hidden);
+/// Runs `code`, which must not unwind. It is called in one place, so that it is inlined.
+#[inline(always)]
+fn around<R>(hidden: bool, before: fn(), code: impl FnOnce() -> R, after: fn()) -> R {
+    let was_hidden = is_active().then(|| {
+        before();
+        set_hidden(hidden)
+    });
     let result = code();
-    set_hidden(was_hidden);
+    if let Some(was_hidden) = was_hidden {
+        set_hidden(was_hidden);
+        after();
+    }
     result
 }
 
 /// Runs the library's code, and orders nothing.
 #[inline(always)]
-pub(crate) fn hidden<R>(code: impl FnOnce() -> R) -> R {
-    if is_active() { with_hidden(true, code) } else { code() }
+fn hidden<R>(code: impl FnOnce() -> R) -> R {
+    around(true, || (), code, || ())
 }
 
 /// Runs a call into the library. What the caller has done comes before later callbacks.
 #[inline(always)]
 pub(crate) fn call<R>(code: impl FnOnce() -> R) -> R {
-    if !is_active() {
-        return code();
-    }
-    with_hidden(true, || {
-        release(&CALLS);
-        code()
-    })
+    around(true, || release(&CALLS), code, || ())
 }
 
 /// Runs user code that the pool does not order after other callbacks.
 #[inline(always)]
 pub(crate) fn callback<R>(code: impl FnOnce() -> R) -> R {
-    if !is_active() {
-        return code();
-    }
-    with_hidden(false, || {
-        acquire(&CALLS);
-        let result = code();
-        release(&CALLBACKS);
-        result
-    })
+    around(false, || acquire(&CALLS), code, || release(&CALLBACKS))
 }
 
 /// Runs user code that the pool does order after others, such as a destructor.

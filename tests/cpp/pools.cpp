@@ -83,12 +83,13 @@ TEST(close_hands_back_tasks_that_can_still_run) {
     {
         const occupant busy(pool);
         pool.options().name("first").execute([&] { trail += 'a'; });
-        auto second = pool.submit([&](std::string text) { return trail += text; }, "b");
+        auto second = pool.submit([&](const std::string &text) { return trail += text; }, "b");
         pool.schedule(1h, [token] {});
         CHECK(!pool.wait_idle(1ms) && pool.state() == corepool::state::running);
 
-        const auto [terminated, unstarted] = pool.close(1ms);
-        CHECK(!terminated && unstarted.size() == 3 && pool.is_terminating());
+        const corepool::closed closed = pool.close(1ms);
+        const auto &unstarted = closed.unstarted;
+        CHECK(!closed.terminated && unstarted.size() == 3 && pool.is_terminating());
         CHECK(pool.state() == corepool::state::stop && !pool.await_termination(0s));
         THROWS(second.get(), COREPOOL_HANDED_BACK);
         CONTAINS(unstarted[0].info().name, "first");
@@ -112,7 +113,7 @@ TEST(hooks_see_exceptions_and_may_throw_their_own) {
             throw out_of_stock{1};
         }
     };
-    const auto after = [&](const auto &, corepool::status outcome, std::exception_ptr thrown) {
+    const auto after = [&](const auto &, corepool::status outcome, const auto &thrown) {
         trail += outcome == COREPOOL_TASK_FAILED && thrown ? '!' : ',';
     };
     {

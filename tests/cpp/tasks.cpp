@@ -94,7 +94,7 @@ TEST(an_exception_that_nobody_reads_reaches_the_error_handler) {
 
 TEST(captures_and_unread_results_are_destroyed_as_the_task_ends) {
     corepool::thread_pool pool(1);
-    const auto token = std::make_shared<int>();
+    auto token = std::make_shared<int>();
     auto done = pool.submit([token] { return token; });
     done.wait();
     EQ(token.use_count(), 2);
