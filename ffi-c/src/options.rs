@@ -1,7 +1,8 @@
 //! The per-task options struct.
 
 use std::ffi::{CStr, c_char, c_void};
-use std::ptr;
+use std::mem::offset_of;
+use std::{iter, ptr};
 
 use corepool::{Key, MissedRuns, OnFailure, Repeat, TaskOptions};
 
@@ -136,11 +137,39 @@ impl corepool_options {
 }
 
 impl Options {
+    /// Much quicker than `read`, for options that say no more than how to free things.
+    ///
+    /// # Safety
+    /// As `read`.
+    #[inline(always)]
+    pub(crate) unsafe fn read_if_plain(options: *const corepool_options) -> Option<Self> {
+        const SIZE: usize = size_of::<corepool_options>();
+        const PLAIN: usize = offset_of!(corepool_options, name);
+        if options.is_null() {
+            return Some(Self::default());
+        }
+        // SAFETY: the size comes first. If it is ours, the struct is whole, and has no padding.
+        let (options, is_plain) = unsafe {
+            let options = (options.cast::<u64>().read() == SIZE as u64).then(|| &*options)?;
+            let rest = |of: *const corepool_options| {
+                of.byte_add(PLAIN).cast::<[u32; (SIZE - PLAIN) / 4]>().read()
+            };
+            let pairs = iter::zip(rest(options), rest(&corepool_options::defaults(SIZE)));
+            (
+                options,
+                pairs.fold(0, |differences, (given, default)| differences | (given ^ default)) == 0,
+            )
+        };
+        let (finalizer, destroy_result) = (options.finalizer, options.destroy_result);
+        is_plain.then(|| Self { finalizer, destroy_result, ..Self::default() })
+    }
+
     /// # Safety
     /// `options` is NULL, or as long as its `size` says, with valid pointers.
     pub(crate) unsafe fn read(options: *const corepool_options) -> Result<Self> {
-        if options.is_null() {
-            return Ok(Self::default());
+        // SAFETY: by this function's contract.
+        if let Some(plain) = unsafe { Self::read_if_plain(options) } {
+            return Ok(plain);
         }
         let mut task = TaskOptions::default();
         // SAFETY: by this function's contract.

@@ -42,6 +42,10 @@ unsafe fn execute_with(
     options: *const corepool_options,
 ) -> Result {
     // SAFETY: by this function's contract.
+    if let Some(plain) = unsafe { Options::read_if_plain(options) } {
+        return execute(pool, TaskOptions::NONE, Job::with(body, &plain, pool.finalizer));
+    }
+    // SAFETY: as above.
     let options = unsafe { Options::read(options) }?;
     execute(pool, &options.task, Job::with(body, &options, pool.finalizer))
 }
