@@ -77,7 +77,9 @@ def main(library: str, *flags: str) -> None:
         if today.get(name) != fact
     ]
     declared = {name.split()[1] for name in today if name.startswith("function ")}
-    exported = set(output_of("nm", "-D", "--defined-only", "--format=just-symbols", library).split())
+    exported = set(
+        output_of("nm", "-D", "--defined-only", "--format=just-symbols", library).split()
+    )
     faults += [f"{name} is declared, but not exported" for name in declared - exported]
     faults += [f"{name} is exported, but not declared" for name in exported - declared]
     if "--record" not in flags:

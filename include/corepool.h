@@ -358,9 +358,9 @@ typedef struct {
     corepool_hook_fn on_worker_start;
     // Runs on each worker's thread, after its last task.
     corepool_hook_fn on_worker_stop;
-    // Runs before each task.
+    // Runs before each task, unless its submitter runs it.
     corepool_before_task_fn before_task;
-    // Runs after each task that was started.
+    // Runs after each task that was started, unless its submitter ran it.
     corepool_after_task_fn after_task;
     // Runs once, on the thread that completes termination, before any awaiter is released.
     corepool_hook_fn on_terminated;

@@ -108,9 +108,9 @@ pub struct corepool_config {
     pub on_worker_start: corepool_hook_fn,
     /// Runs on each worker's thread, after its last task.
     pub on_worker_stop: corepool_hook_fn,
-    /// Runs before each task.
+    /// Runs before each task, unless its submitter runs it.
     pub before_task: corepool_before_task_fn,
-    /// Runs after each task that was started.
+    /// Runs after each task that was started, unless its submitter ran it.
     pub after_task: corepool_after_task_fn,
     /// Runs once, on the thread that completes termination, before any awaiter is released.
     pub on_terminated: corepool_hook_fn,

@@ -55,6 +55,7 @@ TEST(the_destructor_waits_and_tasks_may_use_the_pool_meanwhile) {
     {
         thread_pool first(1), pool(1);
         pool = std::move(first);
+        // NOLINTNEXTLINE(bugprone-use-after-move): that is what is tested.
         THROWS(first.execute([] {}), COREPOOL_INVALID_ARGUMENT);
         pool.execute([&] {
             EVENTUALLY(pool.is_shutdown());
