@@ -949,6 +949,9 @@ COREPOOL_MUST_USE
 corepool_status corepool_unstarted_run(corepool_unstarted *list,
                                        size_t index);
 
+// What corepool_unstarted_run() of an entry failed with, or NULL. It lasts until the list is freed.
+const corepool_failure *corepool_unstarted_failure(corepool_unstarted *list, size_t index);
+
 // Frees the list, and finalizes the entries that were not taken, with COREPOOL_HANDED_BACK. If it has
 // entries and you looked at none, the loss is reported to the pool's error handler.
 void corepool_unstarted_free(corepool_unstarted *list);

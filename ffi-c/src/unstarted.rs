@@ -4,11 +4,12 @@ use std::ffi::CString;
 use std::ptr;
 
 use corepool::host::Work;
-use corepool::{DropReason, HandedBack, Outcome, TaskError, Unstarted};
+use corepool::{DropReason, Failure, HandedBack, Outcome, TaskError, Unstarted};
 
 use crate::boundary::{c_string, free, required, status, value};
 use crate::job::{Job, corepool_task_info};
 use crate::status::{COREPOOL_TAKEN, Error, Result, corepool_status};
+use crate::task::corepool_failure;
 use crate::tsan;
 
 /// The tasks that a pool handed back: in queue order, then those behind keys, then the timers.
@@ -26,12 +27,13 @@ struct Entry {
     /// Made once the entry is in its place, since it points into it.
     info: Option<corepool_task_info>,
     is_taken: bool,
+    failure: Option<Failure>,
 }
 
 impl Entry {
     fn new(task: Unstarted) -> Self {
         let (name, tag) = (task.name().map(c_string), task.tag());
-        Self { job: Job::taken_from(task), name, tag, info: None, is_taken: false }
+        Self { job: Job::taken_from(task), name, tag, info: None, is_taken: false, failure: None }
     }
 
     fn take(&mut self) -> Result<Job> {
@@ -108,9 +110,19 @@ pub extern "C" fn corepool_unstarted_run(
     index: usize,
 ) -> corepool_status {
     status(|| {
-        let job = corepool_unstarted::entry(list, index)?.take()?;
-        Ok(Unstarted::new(job).run().map_err(TaskError::Failed)?)
+        let entry = corepool_unstarted::entry(list, index)?;
+        entry.failure = Unstarted::new(entry.take()?).run().err();
+        entry.failure.clone().map_or(Ok(()), |failure| Err(TaskError::Failed(failure).into()))
     })
+}
+
+/// What corepool_unstarted_run() of an entry failed with, or NULL. It lasts until the list is freed.
+#[unsafe(no_mangle)]
+pub extern "C" fn corepool_unstarted_failure(
+    list: Option<&mut corepool_unstarted>,
+    index: usize,
+) -> *const corepool_failure {
+    value(|| Ok(corepool_failure::of(corepool_unstarted::entry(list, index)?.failure.as_ref())))
 }
 
 /// Frees the list, and finalizes the entries that were not taken, with COREPOOL_HANDED_BACK. If it has

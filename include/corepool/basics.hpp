@@ -141,6 +141,12 @@ inline std::exception_ptr exception_in(const corepool_failure *failure) noexcept
     return is_ours ? *static_cast<const std::exception_ptr *>(failure->detail) : nullptr;
 }
 
+inline void rethrow_any_in(const corepool_failure *failure) {
+    if (const auto thrown = exception_in(failure)) {
+        std::rethrow_exception(thrown);
+    }
+}
+
 } // namespace detail
 
 /// Whether the running task has been asked to stop. False outside a task.

@@ -134,9 +134,7 @@ private:
             throw failure;
         }
         const task_handle spent(release());
-        if (auto thrown = detail::exception_in(corepool_future_failure(spent.native_handle()))) {
-            std::rethrow_exception(thrown);
-        }
+        detail::rethrow_any_in(corepool_future_failure(spent.native_handle()));
         throw failure;
     }
 };

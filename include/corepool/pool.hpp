@@ -41,9 +41,14 @@ public:
             return *shown;
         }
 
-        /// Runs it, once, on this thread. If it throws, so does this: COREPOOL_TASK_FAILED, with
-        /// the exception's message.
-        void operator()() const { detail::check(corepool_unstarted_run(list_, index_)); }
+        /// Runs it, once, on this thread, and throws what it throws.
+        void operator()() const {
+            const status code = corepool_unstarted_run(list_, index_);
+            if (code == COREPOOL_TASK_FAILED) {
+                detail::rethrow_any_in(corepool_unstarted_failure(list_, index_));
+            }
+            detail::check(code);
+        }
 
         // An entry is its own iterator, which is enough for a range-based for.
         const entry &operator*() const noexcept { return *this; }

@@ -106,6 +106,14 @@ TEST(close_hands_back_tasks_that_can_still_run) {
     CHECK(pool.await_termination() && pool.is_terminated() && token.use_count() == 1);
 }
 
+TEST(a_handed_back_task_throws_its_own_exception) {
+    thread_pool pool(1);
+    pool.pause();
+    pool.execute([] { throw out_of_stock{6}; });
+    const auto unstarted = pool.shutdown_now();
+    EQ(thrown_by<out_of_stock>(unstarted[0]).item, 6);
+}
+
 TEST(hooks_see_exceptions_and_may_throw_their_own) {
     std::string trail;
     const auto mark = [&](char letter) { return [&trail, letter] { trail += letter; }; };
