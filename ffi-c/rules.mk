@@ -39,6 +39,8 @@ lint-c: c-library
 	$(PYTHON) ffi-c/abi.py $(C_LIB)/libcorepool.so
 	$(CC) -std=c99 $(C_STRICT) -x c include/corepool.h
 	$(CXX) -std=c++17 $(C_STRICT) -x c++ include/corepool.hpp
+	echo 'void f(void) { corepool_execute(0, 0, 0); }' | \
+		$(CC) -include include/corepool.h -S -o /dev/null -x c - 2>&1 | grep -q unused-result
 
 test-c: c-library test-c-suites test-c-hazards $(C_OUT)/allocations
 	$(C_OUT)/allocations
