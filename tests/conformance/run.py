@@ -23,11 +23,20 @@ INTERPRETERS = {
     "python": [sys.executable, str(HERE / "interpreters/python.py")],
 }
 
-# How long corepool has to reach the JDK's state. Only a difference ever uses it up.
-PATIENCE_MILLIS = 10_000
-SHRINKING_PATIENCE_MILLIS = 250
 HANG_SECONDS = 30
 LANES = 4
+
+
+class Pace(NamedTuple):
+    delay_millis: int
+    """How long to leave a pool alone after a step, in case it only passes through the state."""
+    patience_millis: int
+    """How long it then has to reach the JDK's state. Only a difference ever uses this up."""
+
+
+SEARCHING = Pace(0, 10_000)
+SHRINKING = Pace(5, 250)
+REPLAYING = Pace(50, 10_000)
 
 
 class Expectation(NamedTuple):
@@ -78,10 +87,10 @@ class Interpreter:
 
 
 class Comparer:
-    def __init__(self, languages: list[str], patience_millis: int = PATIENCE_MILLIS) -> None:
+    def __init__(self, languages: list[str], pace: Pace) -> None:
         self.jdk = Interpreter(JDK)
         self.subjects = {
-            language: Interpreter([*INTERPRETERS[language], str(patience_millis)])
+            language: Interpreter([*INTERPRETERS[language], *map(str, pace)])
             for language in languages
         }
 
@@ -103,13 +112,15 @@ class Comparer:
             interpreter.close()
 
 
-def search(scenarios: dict[str, Steps], languages: list[str]) -> tuple[int, dict[str, Difference]]:
+def search(
+    scenarios: dict[str, Steps], languages: list[str], pace: Pace
+) -> tuple[int, dict[str, Difference]]:
     """How many scenarios passed, and those that did not. It stops early once one has failed."""
     failures: dict[str, Difference] = {}
 
     def run_lane(lane: int) -> int:
         passed = 0
-        with contextlib.closing(Comparer(languages)) as comparer:
+        with contextlib.closing(Comparer(languages, pace)) as comparer:
             for name, steps in itertools.islice(scenarios.items(), lane, None, LANES):
                 if failures:
                     break
@@ -125,14 +136,14 @@ def search(scenarios: dict[str, Steps], languages: list[str]) -> tuple[int, dict
 
 def minimize(found: Difference) -> Difference:
     """Shrinks in haste, which a busy machine can fool, so the result must fail at leisure too."""
-    with contextlib.closing(Comparer([found.language], SHRINKING_PATIENCE_MILLIS)) as hasty:
+    with contextlib.closing(Comparer([found.language], SHRINKING)) as hasty:
 
         def failing_part(steps: Steps) -> Steps | None:
             difference = hasty.compare(steps)
             return difference.steps() if difference else None
 
         smallest = shrink(found.steps(), failing_part)
-    with contextlib.closing(Comparer([found.language])) as patient:
+    with contextlib.closing(Comparer([found.language], REPLAYING)) as patient:
         return patient.compare(smallest) or found
 
 
@@ -169,7 +180,8 @@ def main() -> int:
     else:
         seeds = range(options.seed, options.seed + options.count)
         scenarios = {f"seed {seed}": generate(seed) for seed in seeds}
-    passed, failures = search(scenarios, options.language or list(INTERPRETERS))
+    pace = REPLAYING if options.replay else SEARCHING
+    passed, failures = search(scenarios, options.language or list(INTERPRETERS), pace)
     if failures:
         report(*min(failures.items(), key=lambda failure: len(failure[1].script)))
     print(f"{passed} passed, {len(failures)} failed")

@@ -31,10 +31,13 @@ EPILOGUE = ["shutdown_now", *["finish 0"] * MOST_WORKERS]
 def generate(seed: int) -> Steps:
     dice = random.Random(seed)
     queue = dice.choice(QUEUES)
-    tasks = 0
+    tasks = most = 0
 
     def sizes(may_be_invalid: bool) -> str:
-        most = dice.randint(1, dice.choice([2, MOST_WORKERS]))
+        nonlocal most
+        # The maximum often stays, since raising it would hide what the core size does.
+        if not most or dice.random() < 0.6:
+            most = dice.randint(1, dice.choice([2, MOST_WORKERS]))
         if may_be_invalid and dice.random() < 0.15:
             return f"{dice.randint(0, MOST_WORKERS)} {dice.randint(0, MOST_WORKERS)}"
         must_be_fixed = not queue.isdigit() and most > 1

@@ -248,16 +248,23 @@ static int64_t now(void) {
     return time.tv_sec * 1000 * MILLISECOND + time.tv_nsec;
 }
 
+static void pause_for(int64_t nanoseconds) {
+    if (nanoseconds > 0) {
+        nanosleep(&(struct timespec){.tv_nsec = nanoseconds}, NULL);
+    }
+}
+
 int main(int argc, char **argv) {
-    int64_t patience = number(argv[argc - 1]) * MILLISECOND;
+    int64_t delay = number(argv[1]) * MILLISECOND, patience = number(argv[2]) * MILLISECOND;
     submitter = pthread_self();
     for (char line[LONGEST_LINE]; fgets(line, sizeof line, stdin);) {
         step(strtok(line, "|"));
         const char *expected = strtok(NULL, "\n");
+        pause_for(delay);
         int64_t deadline = now() + patience;
         const char *seen;
         while (!is(seen = observe(), expected) && now() < deadline) {
-            nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
+            pause_for(PAUSE_NS);
         }
         printf("|%s\n", seen);
         fflush(stdout);

@@ -133,7 +133,7 @@ def judge(task, reason):
 
 
 def main():
-    patience = int(sys.argv[1]) / 1000
+    delay, patience = (int(millis) / 1000 for millis in sys.argv[1:])
     logging.getLogger("corepool").setLevel(logging.ERROR)  # shutdown_now() warns.
     for line in sys.stdin:
         step, expected = line.rstrip("\n").split("|")
@@ -141,6 +141,8 @@ def main():
         if words[0] == "new":
             scenario = Scenario(*words[1:])
         result = scenario.step(words)
+        if delay:
+            time.sleep(delay)
         deadline = time.monotonic() + patience
         while (seen := scenario.observe()) != expected and time.monotonic() < deadline:
             time.sleep(PAUSE)

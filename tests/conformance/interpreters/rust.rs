@@ -183,7 +183,8 @@ fn number<T: FromStr>(word: &str) -> T {
 }
 
 fn main() {
-    let patience = Duration::from_millis(number(&env::args().nth(1).unwrap()));
+    let millis = |at| Duration::from_millis(number(&env::args().nth(at).unwrap()));
+    let (delay, patience) = (millis(1), millis(2));
     let mut scenario = None;
     for line in io::stdin().lines().map(Result::unwrap) {
         let (step, expected) = line.split_once('|').unwrap();
@@ -193,6 +194,7 @@ fn main() {
         }
         let scenario = scenario.as_mut().unwrap();
         let result = scenario.step(&words);
+        thread::sleep(delay);
         let (start, mut seen) = (Instant::now(), scenario.observe());
         while seen != expected && start.elapsed() < patience {
             thread::sleep(PAUSE);
