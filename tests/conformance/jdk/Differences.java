@@ -9,7 +9,7 @@ import java.util.concurrent.TimeUnit;
 
 /**
  * Every way in which corepool means to differ from the JDK, as far as scenarios reach. Each is the
- * least that a Java program would add to get corepool's behaviour, and each is in docs/java.md.
+ * least that a Java program would add to get corepool's behaviour. Users read docs/java.md.
  * Whatever is not in this file, the JDK decides.
  */
 final class Differences {
