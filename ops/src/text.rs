@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 pub(crate) fn rough(duration: Duration) -> String {
     match duration.as_secs_f64() {
         seconds if seconds >= 120.0 => format!("{:.0} min", seconds / 60.0),
+        seconds if seconds >= 10.0 => format!("{seconds:.0} s"),
         seconds if seconds >= 1.0 => format!("{seconds:.1} s"),
         seconds if seconds >= 0.001 => format!("{:.0} ms", seconds * 1e3),
         seconds => format!("{:.0} µs", seconds * 1e6),

@@ -34,6 +34,8 @@ pub(super) fn parse(bytes: &[u8], format: Format) -> Result<Node> {
         return Err(DocumentError::new("the document is larger than 1 MiB"));
     }
     let (text, _, is_garbled) = encoding_rs::UTF_8.decode(bytes);
+    // Text that is pasted from a web page has no-break spaces, which nobody can see to mend.
+    let text = text.replace('\u{a0}', " ");
     let lines = Lines::of(&text);
     if is_garbled {
         let line = lines.at(text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0));
@@ -78,7 +80,7 @@ impl<'a> Lines<'a> {
     /// The key that a TOML line assigns, as it is written there.
     fn key_at(&self, offset: usize) -> &str {
         let line = self.text.lines().nth(self.at(offset) - 1).unwrap_or_default();
-        line.split_once('=').map_or("", |(key, _)| key.trim())
+        line.split_once('=').filter(|(key, _)| !key.contains('#')).map_or("", |(key, _)| key.trim())
     }
 }
 

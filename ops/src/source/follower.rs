@@ -55,7 +55,7 @@ impl Follower {
             return Err(invalid("its pointer must start with a slash, as /data/content does"));
         }
         let feed = match place {
-            Place::File(path) => Feed::File(path),
+            Place::File { absolute, .. } => Feed::File(absolute),
             Place::Etcd(url) => Feed::Etcd(Etcd::new(&url, &access, stop)?),
             Place::Url(url) => {
                 let endpoint = Endpoint::parse("config", &url)?;

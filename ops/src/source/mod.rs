@@ -29,7 +29,11 @@ pub struct Source {
 
 #[derive(Clone)]
 enum Place {
-    File(PathBuf),
+    /// Also as an absolute path, since the program may change its directory.
+    File {
+        given: PathBuf,
+        absolute: PathBuf,
+    },
     Url(String),
     Etcd(String),
 }
@@ -88,7 +92,7 @@ impl Source {
     pub(crate) fn known_format(&self) -> Option<Format> {
         let by_extension = |name: &Path| name.extension()?.to_str()?.parse().ok();
         self.format.or_else(|| match &self.place {
-            Place::File(path) => by_extension(path),
+            Place::File { given, .. } => by_extension(given),
             Place::Url(url) | Place::Etcd(url) => {
                 url.split(['?', '&']).find_map(|part| by_extension(Path::new(part)))
             }
@@ -115,8 +119,9 @@ impl From<String> for Source {
 
 impl From<&Path> for Source {
     fn from(path: &Path) -> Self {
-        // The program may change its directory later. Links are left to be followed at each read.
-        Self::at(Place::File(std::path::absolute(path).unwrap_or_else(|_| path.into())))
+        // Links are left to be followed at each read.
+        let absolute = std::path::absolute(path).unwrap_or_else(|_| path.into());
+        Self::at(Place::File { given: path.into(), absolute })
     }
 }
 
@@ -136,7 +141,7 @@ impl From<PathBuf> for Source {
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.place {
-            Place::File(path) => path.display().fmt(f),
+            Place::File { given, .. } => given.display().fmt(f),
             Place::Url(url) => f.write_str(&redact(url)),
             Place::Etcd(url) => match etcd::locate(url) {
                 Ok((_, key)) => write!(f, "etcd key {key}"),

@@ -12,7 +12,7 @@ fn every_format_says_the_same_and_a_removed_key_returns() {
     let supervisor = watching(&pool).0.start().unwrap();
     let toml = "\u{feff}[defaults]\r\nkeep_alive = \"2 min\"\r\nmax_workers = 5\r\n\
                 [pools.\"订单\"]\r\nmax_workers = 1_6\r\nrejection = \"CallerRunsPolicy\"\r\n";
-    let yaml = "defaults: &base\n  keep_alive: 120\npools:\n  订单:\n    <<: *base\n    \
+    let yaml = "defaults: &base\n  keep_alive:\u{a0}120\npools:\n  订单:\n    <<: *base\n    \
                 max_workers: '16'\n    rejection: caller-runs\n";
     let json = r#"{"pools": {"\u8ba2单": {"keep_alive": "2M", "max_workers": 16.0,
                    "rejection": "CALLER_RUNS"}}}"#;
