@@ -171,7 +171,12 @@ fn cpu_bound(recent: &Period<'_>, shape: Shape, host: Host) -> Option<Finding> {
         spare.max(0.0),
     );
     let fills_one_cpu = (0.85..1.25).contains(&process) && used >= 0.3;
-    if host.has_gil && process < 1.25 && (fills_one_cpu || is_starved || is_computing) {
+    // One worker shows nothing of the lock, which its tasks may well release.
+    if host.has_gil
+        && active >= 1.5
+        && process < 1.25
+        && (fills_one_cpu || is_starved || is_computing)
+    {
         let summary = "Tasks take turns on the GIL, so more workers will not help. \
                        Use processes, or code that releases it.";
         let max = shape.max.min(2);
@@ -194,8 +199,10 @@ fn downstream(recent: &Period<'_>, history: &History, shape: Shape) -> Option<Fi
     let calmer = Period(history.samples.iter().filter(is_calmer).collect());
     let fast = calmer.task_time().filter(|_| calmer.0.len() >= FEWEST)?;
     // If tasks slow down by themselves, more of them run at once too. Then the load is as before.
-    let was_pushed =
-        calmer.is_pressed() || recent.rate(|it| it.offered) >= 1.2 * calmer.rate(|it| it.offered);
+    let (load, earlier_load) = (recent.rate(|it| it.offered), calmer.rate(|it| it.offered));
+    let is_past_chance =
+        earlier_load * calmer.seconds() >= 100.0 && load * recent.seconds() >= 100.0;
+    let was_pushed = calmer.is_pressed() || (is_past_chance && load >= 1.2 * earlier_load);
     let (slowdown, crowding) = (slow.div_duration_f64(fast), active / calmer.active());
     (was_pushed && slowdown >= 1.5 && slowdown >= crowding.sqrt()).then(|| {
         let summary = "Tasks slow down as more run at once, so what they call is the limit. \

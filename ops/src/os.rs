@@ -4,6 +4,7 @@ use std::io::{self, PipeReader, PipeWriter, Write};
 use std::marker::PhantomData;
 use std::net::{Shutdown, TcpListener};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::unix::thread::JoinHandleExt;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, Ordering};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -28,6 +29,15 @@ pub(crate) fn spawn(
     // SAFETY: the set is the one that was filled in above.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &previous, ptr::null_mut()) };
     thread
+}
+
+/// Joins it, unless that would be to wait for oneself.
+pub(crate) fn join(thread: JoinHandle<()>) {
+    // SAFETY: `pthread_self` has no preconditions.
+    if thread.as_pthread_t() != unsafe { libc::pthread_self() } {
+        // The panic hook has already reported any panic.
+        let _ = thread.join();
+    }
 }
 
 /// Bypasses the lock of `std::io::stderr`, which a fork can leave held.

@@ -16,7 +16,7 @@ use crate::error::Error;
 use crate::event::Change;
 use crate::hub::Hub;
 use crate::metrics::{self, Family};
-use crate::os::{self, Flag};
+use crate::os::{self, Flag, join};
 use crate::source::Follower;
 use crate::{lock, status};
 
@@ -239,11 +239,6 @@ impl Supervisor {
         lock(&self.threads.courier).take().into_iter().for_each(join);
         true
     }
-}
-
-fn join(thread: JoinHandle<()>) {
-    // The panic hook has already reported any panic.
-    let _ = thread.join();
 }
 
 impl Drop for Supervisor {

@@ -13,6 +13,7 @@ from pathlib import Path
 
 FOLLOW = Path(__file__).parents[2] / "target/debug/examples/follow"
 HOSTILE = '<img src=x onerror="document.body.remove()">\\订单'
+VALGRIND = ("valgrind", "-q", "--leak-check=full", "--error-exitcode=9")
 
 
 def free_address():
@@ -60,7 +61,7 @@ class RealServers(unittest.TestCase):
     def start(self, *command, **options):
         options = {"stderr": subprocess.DEVNULL, **options}
         process = subprocess.Popen(command, cwd=self.scratch, text=True, **options)
-        self.addCleanup(process.communicate)
+        self.addCleanup(process.__exit__, None, None, None)
         self.addCleanup(process.kill)
         return process
 
@@ -110,18 +111,41 @@ class RealServers(unittest.TestCase):
         all_report("refused")
         self.assertEqual(max_workers(fleet), {6})
 
-        fleet.append(self.follow(source))
+        fleet.append(self.follow(source, under=VALGRIND, stderr=subprocess.PIPE))
         self.assertEqual(max_workers(fleet[3:]), {2})
         self.start_etcd()
         self.put(7)
         eventually(lambda: max_workers(fleet) == {7})
+        self.assert_clean_exit(fleet[3])
 
-    def test_etcd_with_tls_and_a_password_under_valgrind(self):
+    def make_certificate(self):
         request = (
             "req -x509 -nodes -newkey rsa:2048 -keyout key.pem -out cert.pem -subj /O=test "
             "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE"
         )
         run("openssl", *request.split(), cwd=self.scratch)
+
+    def assert_clean_exit(self, client):
+        log = client.communicate(timeout=60)[1]
+        self.assertEqual(client.returncode, 0, log)
+        self.assertNotIn("s3cret", log)
+
+    def test_a_url_with_mutual_tls(self):
+        self.make_certificate()
+        (self.scratch / "ca.pem").symlink_to("cert.pem")
+        (self.scratch / "pools.yaml").write_text("defaults: {max_workers: 5}")
+        address = free_address()
+        server = f"s_server -WWW -accept {address} -cert cert.pem -key key.pem -CAfile ca.pem"
+        self.start("openssl", *server.split(), "-Verify", "1", stdout=subprocess.DEVNULL)
+        url = f"https://{address}/pools.yaml"
+        client = self.follow(url, env={**os.environ, "TLS_DIR": "."})
+        eventually(lambda: max_workers([client]) == {5})
+        stranger = self.follow(url, env={**os.environ, "SSL_CERT_FILE": "ca.pem"})
+        eventually(lambda: status(stranger)["source_fault"])
+        self.assertEqual(max_workers([stranger]), {2})
+
+    def test_etcd_with_tls_and_a_password(self):
+        self.make_certificate()
         self.start_etcd("https", "--cert-file=cert.pem", "--key-file=key.pem")
         trust = "--cacert=cert.pem"
         self.put(5, trust)
@@ -134,19 +158,17 @@ class RealServers(unittest.TestCase):
         self.assertIn("certificate", eventually(lambda: status(doubter)["source_fault"]))
         self.assertNotIn("s3cret", json.dumps(status(doubter)))
 
-        valgrind = ("valgrind", "-q", "--leak-check=full", "--errors-for-leak-kinds=definite")
         client = self.follow(
             source,
-            under=(*valgrind, "--show-leak-kinds=definite", "--error-exitcode=9"),
-            env={**os.environ, "SSL_CERT_FILE": "cert.pem", "SSL_CERT_DIR": ""},
+            # ring's assembly leaves Valgrind unsure which bytes are defined.
+            under=(*VALGRIND, "--undef-value-errors=no"),
+            env={**os.environ, "SSL_CERT_FILE": "cert.pem"},
             stderr=subprocess.PIPE,
         )
         eventually(lambda: max_workers([client]) == {5})
         self.put(6, trust, "--user=root:s3cret/")
         eventually(lambda: max_workers([client]) == {6})
-        log = client.communicate(timeout=60)[1]
-        self.assertEqual(client.returncode, 0, log)
-        self.assertNotIn("s3cret", log)
+        self.assert_clean_exit(client)
 
     def troubled_client(self):
         rules = {"queue_capacity": "unbounded", "alarms": {"slow_task": {"threshold": 0.1}}}

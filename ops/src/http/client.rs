@@ -128,6 +128,7 @@ fn certificates(setting: &'static str, path: &Path) -> Result<Vec<Certificate<'s
 pub(crate) struct Client {
     agent: Agent,
     headers: HeaderMap,
+    stop: Arc<Flag>,
 }
 
 impl Client {
@@ -155,7 +156,8 @@ impl Client {
         let connector = ConnectProxyConnector::default()
             .chain(StoppableConnector(stop.clone()))
             .chain(RustlsConnector::default());
-        Ok(Self { agent: Agent::with_parts(config.build(), connector, InlineResolver), headers })
+        let agent = Agent::with_parts(config.build(), connector, InlineResolver);
+        Ok(Self { agent, headers, stop: stop.clone() })
     }
 
     /// Gets `url`, or posts `json` to it, and reads the whole reply.
@@ -178,6 +180,10 @@ impl Client {
         token: Option<&HeaderValue>,
         limit: Duration,
     ) -> Result<impl Read + use<>, String> {
+        // A name look-up cannot be cut off, so none may begin.
+        if self.stop.is_raised() {
+            return Err(Error::Closed.to_string());
+        }
         let mut request = http::Request::new(());
         (*request.uri_mut(), *request.headers_mut()) = (url.clone(), self.headers.clone());
         request.headers_mut().extend(token.map(|token| (header::AUTHORIZATION, token.clone())));

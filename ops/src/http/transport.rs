@@ -82,7 +82,7 @@ impl Link {
         let mut interests = [Interest::new(&self.socket, writing), self.stop.interest()];
         os::poll(&mut interests, limit);
         if self.stop.is_raised() {
-            return Err(io::Error::other("the supervisor was closed"));
+            return Err(io::Error::other(crate::Error::Closed));
         }
         let is_in_time = interests[0].is_ready() && !limit.is_zero();
         if is_in_time { Ok(()) } else { Err(io::ErrorKind::TimedOut.into()) }

@@ -77,7 +77,7 @@ impl Etcd {
     }
 
     /// Each watch starts from a fresh read, so no restart or compaction can make it miss the last
-    /// write. The end of a watch is therefore no failure.
+    /// write. A watch that ends, or never opens, is therefore no failure.
     fn read_and_watch(&self, member: &Member, offer: &dyn Fn(Fetched)) -> Result<(), String> {
         let token = self.login.as_ref().map(|login| member.log_in(login)).transpose()?;
         let range = member.call("kv/range", &json!({ "key": self.key }), token.as_ref())?;
@@ -88,7 +88,8 @@ impl Etcd {
 
         let request = json!({ "create_request": { "key": self.key, "start_revision": next } });
         let stream =
-            member.client.open(&member.url("watch"), Some(&request), token.as_ref(), WATCH_TIME)?;
+            member.client.open(&member.url("watch"), Some(&request), token.as_ref(), WATCH_TIME);
+        let Ok(stream) = stream else { return Ok(()) };
         let replies = serde_json::Deserializer::from_reader(std::io::BufReader::new(stream));
         for reply in replies.into_iter::<Value>().map_while(Result::ok) {
             let result = &reply["result"];

@@ -2,7 +2,7 @@ use corepool_ops::AlarmKind::{self, Busy, Queue, Rejected, SlowQueue, SlowTask};
 use corepool_ops::{TaskDetail, Webhook};
 use serde_json::{Value, json};
 
-use crate::support::{Peer, pool, watching, while_blocked};
+use crate::support::{Peer, eventually, pool, watching, while_blocked};
 
 const RULES: &str = "[defaults.alarms]
     busy = { window = 0.2 }
@@ -33,11 +33,14 @@ fn each_kind_fires_with_its_figures_and_resolves() {
 #[test]
 fn a_spike_between_samples_is_not_missed() {
     let pool = pool("p");
-    let (builder, events) = watching(&pool);
+    let builder = watching(&pool).0;
     let supervisor = builder.sample_interval(std::time::Duration::from_secs(1)).start().unwrap();
     supervisor.apply("defaults.alarms.busy.count = 1", None).unwrap();
     while_blocked(&pool, "spike", 14, || ());
-    assert_eq!([Busy, Queue].map(|kind| events.alarm(kind).kind), [Busy, Queue]);
+    for kind in [Busy, Queue] {
+        let alarm = eventually(|| supervisor.alarms().into_iter().find(|it| it.kind == kind));
+        assert!(alarm.value >= alarm.threshold, "{alarm}");
+    }
 }
 
 #[test]

@@ -12,7 +12,7 @@ fn close_cuts_off_silent_peers() {
     let _silent = while_blocked(&pool, "t", 15, || (hook.accept(), centre.accept()));
     assert!(supervisor.close());
     let status = supervisor.json();
-    assert!(status.contains("the supervisor was closed"), "{status}");
+    assert!(status.contains("the supervisor is closed"), "{status}");
     assert!(matches!(supervisor.apply("[defaults]", None), Err(Error::Closed)));
 }
 
