@@ -109,10 +109,10 @@ class RealServers(unittest.TestCase):
         server.kill()
         server.wait()
         all_report("refused")
-        self.assertEqual(max_workers(fleet), {6})
+        assert max_workers(fleet) == {6}
 
         fleet.append(self.follow(source, under=VALGRIND, stderr=subprocess.PIPE))
-        self.assertEqual(max_workers(fleet[3:]), {2})
+        assert max_workers(fleet[3:]) == {2}
         self.start_etcd()
         self.put(7)
         eventually(lambda: max_workers(fleet) == {7})
@@ -127,8 +127,8 @@ class RealServers(unittest.TestCase):
 
     def assert_clean_exit(self, client):
         log = client.communicate(timeout=60)[1]
-        self.assertEqual(client.returncode, 0, log)
-        self.assertNotIn("s3cret", log)
+        assert client.returncode == 0, log
+        assert "s3cret" not in log
 
     def test_a_url_with_mutual_tls(self):
         self.make_certificate()
@@ -142,7 +142,7 @@ class RealServers(unittest.TestCase):
         eventually(lambda: max_workers([client]) == {5})
         stranger = self.follow(url, env={**os.environ, "SSL_CERT_FILE": "ca.pem"})
         eventually(lambda: status(stranger)["source_fault"])
-        self.assertEqual(max_workers([stranger]), {2})
+        assert max_workers([stranger]) == {2}
 
     def test_etcd_with_tls_and_a_password(self):
         self.make_certificate()
@@ -155,8 +155,8 @@ class RealServers(unittest.TestCase):
 
         source = f"etcds://root:s3cret%2F@{self.etcd}/app/pools.toml"
         doubter = self.follow(source)
-        self.assertIn("certificate", eventually(lambda: status(doubter)["source_fault"]))
-        self.assertNotIn("s3cret", json.dumps(status(doubter)))
+        assert "certificate" in eventually(lambda: status(doubter)["source_fault"])
+        assert "s3cret" not in json.dumps(status(doubter))
 
         client = self.follow(
             source,
@@ -193,24 +193,30 @@ class RealServers(unittest.TestCase):
         for metric, value in [("active_threads", "1"), ("queue_remaining_tasks", "+Inf")]:
             url = f"http://{address}/api/v1/query?query=executor_{metric}"
             [series] = eventually(lambda url=url: json.loads(get(url))["data"]["result"])
-            self.assertEqual((series["metric"]["name"], series["value"][1]), (HOSTILE, value))
+            assert (series["metric"]["name"], series["value"][1]) == (HOSTILE, value)
 
     def test_the_dashboard_names_the_trouble_and_keeps_names_as_text(self):
-        flags = (
-            "--headless --disable-gpu --disable-quic --no-first-run --disable-sync "
-            "--disable-background-networking --disable-component-update "
-            "--virtual-time-budget=1500 --dump-dom"
-        ).split()
+        flags = [
+            "--headless",
+            "--disable-gpu",
+            "--disable-quic",
+            "--no-first-run",
+            "--disable-sync",
+            "--disable-background-networking",
+            "--disable-component-update",
+            "--virtual-time-budget=1500",
+            "--dump-dom",
+        ]
         if os.geteuid() == 0:
             flags.append("--no-sandbox")
         url = self.troubled_client().url
         page = run("chromium", *flags, f"--user-data-dir={self.scratch}/profile", url).decode()
         page = page.partition("<script>")[0]
-        self.assertIn("<h1>1 of 1 pool in trouble</h1>", page)
-        self.assertIn(f"<h2>{html.escape(HOSTILE, quote=False)}</h2>", page)
-        self.assertIn("<td>&lt;i&gt;task&lt;/i&gt;</td>", page)
-        self.assertEqual(page.count("<svg"), 5)
-        self.assertNotIn("<img", page)
+        assert "<h1>1 of 1 pool in trouble</h1>" in page
+        assert f"<h2>{html.escape(HOSTILE, quote=False)}</h2>" in page
+        assert "<td>&lt;i&gt;task&lt;/i&gt;</td>" in page
+        assert page.count("<svg") == 5
+        assert "<img" not in page
 
 
 if __name__ == "__main__":

@@ -29,7 +29,9 @@ fn its_threads_take_no_signal_and_end_with_it() {
     let supervisor = builder.start().unwrap();
     for mask in eventually(|| Some(masks()).filter(|masks| masks.len() == 5)) {
         let is_blocked = |signal: i32| mask & 1 << (signal - 1) != 0;
-        assert!(is_blocked(libc::SIGINT) && is_blocked(libc::SIGUSR1) && !is_blocked(libc::SIGSEGV));
+        assert!(
+            is_blocked(libc::SIGINT) && is_blocked(libc::SIGUSR1) && !is_blocked(libc::SIGSEGV)
+        );
     }
     assert!(supervisor.close());
     // The kernel lists a thread for a moment after it can be joined.

@@ -182,7 +182,7 @@ struct Yaml<'a> {
 
 impl<'a> Yaml<'a> {
     /// Merges copy entries, so without a limit a small document could fill the memory.
-    const MOST_MERGED: usize = 64;
+    const MOST_MERGED: usize = 16;
 
     fn next(&mut self) -> Result<(Event<'a>, usize)> {
         loop {
