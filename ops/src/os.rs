@@ -15,20 +15,8 @@ pub(crate) fn spawn(
     name: &str,
     body: impl FnOnce() + Send + 'static,
 ) -> io::Result<JoinHandle<()>> {
-    // SAFETY: all zeros is a valid signal set, and the calls touch only these two.
-    let previous = unsafe {
-        let (mut all, mut previous) = (mem::zeroed(), mem::zeroed());
-        libc::sigfillset(&mut all);
-        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGSYS] {
-            libc::sigdelset(&mut all, fault);
-        }
-        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut previous);
-        previous
-    };
-    let thread = std::thread::Builder::new().name(name.to_owned()).spawn(body);
-    // SAFETY: the set is the one that was filled in above.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &previous, ptr::null_mut()) };
-    thread
+    let _inherited = corepool::host::SignalsBlocked::new();
+    std::thread::Builder::new().name(name.to_owned()).spawn(body)
 }
 
 /// Joins it, unless that would be to wait for oneself.

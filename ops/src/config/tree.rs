@@ -58,7 +58,7 @@ pub(super) fn parse(bytes: &[u8], format: Format) -> Result<Node> {
         }
         Format::Json => from_json(serde_json::from_str(&text).map_err(json_error)?, &lines, 1),
         Format::Yaml => {
-            Yaml { events: Parser::new_from_str(&text), anchors: HashMap::new() }.read()
+            Yaml { events: Parser::new_from_str(&text), anchors: HashMap::new(), deepest: 0 }.read()
         }
     }
 }
@@ -177,7 +177,10 @@ fn within(key: &str, error: DocumentError) -> DocumentError {
 
 struct Yaml<'a> {
     events: Parser<'a, StrInput<'a>>,
-    anchors: HashMap<usize, Node>,
+    /// Each with how many levels of tables it has, since an alias nests as deep as a copy would.
+    anchors: HashMap<usize, (Node, usize)>,
+    /// The deepest level within the node that is being read.
+    deepest: usize,
 }
 
 impl<'a> Yaml<'a> {
@@ -208,6 +211,7 @@ impl<'a> Yaml<'a> {
 
     /// Nothing, at the end of a mapping or of the stream.
     fn node(&mut self, depth: usize) -> Result<Option<Node>> {
+        let (above, outer) = (depth - 1, std::mem::replace(&mut self.deepest, depth - 1));
         let (node, anchor) = match self.next()? {
             (Event::Scalar(text, ScalarStyle::Plain, anchor, _), _) if text == "~" => {
                 (Node::Text("null".into()), anchor)
@@ -215,18 +219,23 @@ impl<'a> Yaml<'a> {
             (Event::Scalar(text, _, anchor, _), _) => (Node::Text(text.as_ref().into()), anchor),
             (Event::MappingStart(anchor, _), line) => {
                 check_depth(depth, line)?;
+                self.deepest = depth;
                 (self.mapping(depth)?, anchor)
             }
             (Event::Alias(anchor), line) => {
-                let node = self.anchors.get(&anchor).cloned().map(Some);
-                return node.ok_or_else(|| syntax("YAML", "an alias refers to itself", line));
+                let circular = || syntax("YAML", "an alias refers to itself", line);
+                let (node, levels) = self.anchors.get(&anchor).cloned().ok_or_else(circular)?;
+                self.deepest = above + levels;
+                check_depth(self.deepest, line)?;
+                (node, 0)
             }
             (Event::SequenceStart(..), line) => return Err(no_list("", line)),
             _ => return Ok(None),
         };
         if anchor != 0 {
-            self.anchors.insert(anchor, node.clone());
+            self.anchors.insert(anchor, (node.clone(), self.deepest - above));
         }
+        self.deepest = self.deepest.max(outer);
         Ok(Some(node))
     }
 

@@ -47,7 +47,10 @@ fn a_bad_document_changes_nothing_and_says_where_and_why() {
     let supervisor = watching(&first).0.pool(&second).start().unwrap();
     let after = |line: &str| format!("[pools.a]\nmax_workers = 9\n[pools.b]\n{line}");
     let deep = |open: &str, close: &str| format!("{}1{}", open.repeat(9999), close.repeat(9999));
+    let link = |at: usize| format!("a{at}: &a{at} {{k: *a{}}}\n", at - 1);
+    let chain = format!("a0: &a0 {{}}\n{}", (1..30_000).map(link).collect::<String>());
     for (text, format, expected) in [
+        (chain, Yaml, "line 8, a7.k: tables nest more than 8"),
         (after("max_worker = 8"), Toml, "line 4, pools.b.max_worker: unknown key; did you mean"),
         (after("core_workers = 5"), Toml, "line 4, pools.b.core_workers: for pool \"b\", invalid"),
         (after("max_workers = 1"), Toml, "line 4, pools.b.max_workers: for pool"),
