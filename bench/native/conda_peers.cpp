@@ -20,10 +20,7 @@ struct Folly {
                request.is_bounded() ? std::make_unique<Bounded>(bench::bounded_capacity)
                                     : Executor::makeDefaultQueue()) {}
 
-    template <class F>
-    void execute(F task) {
-        pool.add(task);
-    }
+    template <class F> void execute(F task) { pool.add(task); }
 
     folly::Future<std::size_t> submit(std::size_t value) {
         return folly::via(&pool, [value] { return bench::task(), value; });
@@ -35,10 +32,7 @@ struct Folly {
 struct Taskflow {
     explicit Taskflow(const Request &request) : pool(request.workers) {}
 
-    template <class F>
-    void execute(F task) {
-        pool.silent_async(task);
-    }
+    template <class F> void execute(F task) { pool.silent_async(task); }
 
     std::future<std::size_t> submit(std::size_t value) {
         return pool.async([value] { return bench::task(), value; });

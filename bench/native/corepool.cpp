@@ -16,21 +16,27 @@ namespace {
 constexpr std::size_t keys = 64, priorities = 8;
 
 void ok(corepool_status status) {
-    if (status != COREPOOL_OK) require(false, corepool_last_error());
+    if (status != COREPOOL_OK)
+        require(false, corepool_last_error());
 }
 
 corepool::thread_pool make_pool(const Request &request) {
     const std::map<std::string, corepool::rejection> policies = {
-        {"block", corepool::rejection::block},     {"hand-off", corepool::rejection::block},
-        {"abort", corepool::rejection::abort},     {"caller-runs", corepool::rejection::caller_runs},
-        {"discard", corepool::rejection::discard}, {"discard-oldest", corepool::rejection::discard_oldest}};
+        {"block", corepool::rejection::block},
+        {"hand-off", corepool::rejection::block},
+        {"abort", corepool::rejection::abort},
+        {"caller-runs", corepool::rejection::caller_runs},
+        {"discard", corepool::rejection::discard},
+        {"discard-oldest", corepool::rejection::discard_oldest}};
     corepool::config config;
     if (const auto policy = policies.find(request.workload); policy != policies.end()) {
         config.rejection(policy->second);
         config.queue_capacity(request.workload == "hand-off" ? 0 : bench::bounded_capacity);
     }
-    if (request.workload == "queue-timeout") config.queue_timeout(1h);
-    if (request.workload == "run-timeout") config.run_timeout(1h);
+    if (request.workload == "queue-timeout")
+        config.queue_timeout(1h);
+    if (request.workload == "run-timeout")
+        config.run_timeout(1h);
     return corepool::thread_pool::fixed(request.workers, config);
 }
 
@@ -55,11 +61,11 @@ struct ThroughC {
 
     explicit ThroughC(const Request &request) : pool(make_pool(request)) {}
 
-    template <class F>
-    void execute(F task) {
+    template <class F> void execute(F task) {
         static_assert(sizeof task <= sizeof(void *));
         void *captures = nullptr;
-        if (!std::is_empty_v<F>) std::memcpy(&captures, &task, sizeof task);
+        if (!std::is_empty_v<F>)
+            std::memcpy(&captures, &task, sizeof task);
         const auto run = [](void *arg) {
             std::array<char, sizeof(F)> bytes;
             std::memcpy(bytes.data(), &arg, sizeof(F));
@@ -88,13 +94,17 @@ struct ThroughC {
         return schedule(delay, call).get();
     }
 
-    bool try_execute() { return corepool_execute(raw, [](void *) {}, nullptr) == COREPOOL_OK; }
+    bool try_execute() {
+        return corepool_execute(
+                   raw, [](void *) {}, nullptr) == COREPOOL_OK;
+    }
 
     void execute_with(std::int32_t priority, const std::uint64_t *key) {
         corepool_options options;
         corepool_options_init(&options, sizeof options);
         options.priority = priority;
-        if (key) options.key = key, options.key_size = sizeof *key;
+        if (key)
+            options.key = key, options.key_size = sizeof *key;
         ok(corepool_execute_call(raw, nothing, nullptr, &options));
     }
 
@@ -118,7 +128,8 @@ struct ThroughC {
     void collect(std::size_t count) {
         corepool_completions *done = nullptr;
         ok(corepool_completions_new(raw, &done));
-        for (std::size_t n = 0; n < count; ++n) ok(corepool_completions_add(done, submit(n).handle));
+        for (std::size_t n = 0; n < count; ++n)
+            ok(corepool_completions_add(done, submit(n).handle));
         for (Future future; count-- > 0; future.get()) {
             ok(corepool_completions_take(done, COREPOOL_FOREVER, &future.handle));
         }
@@ -141,7 +152,8 @@ struct ThroughC {
     static void use_once(std::size_t workers) {
         corepool_pool *made = nullptr;
         ok(corepool_new_fixed(workers, nullptr, &made));
-        ok(corepool_execute(made, [](void *) {}, nullptr));
+        ok(corepool_execute(
+            made, [](void *) {}, nullptr));
         corepool_free(made);
     }
 
@@ -157,10 +169,7 @@ struct ThroughCpp {
 
     explicit ThroughCpp(const Request &request) : pool(make_pool(request)) {}
 
-    template <class F>
-    void execute(F task) {
-        pool.execute(task);
-    }
+    template <class F> void execute(F task) { pool.execute(task); }
 
     auto submit(std::size_t value) {
         return pool.submit([value] { return bench::task(), value; });
@@ -179,17 +188,23 @@ struct ThroughCpp {
         (key ? options.key(*key) : options).priority(priority).execute(nothing);
     }
 
-    void submit_with_callback() { submit(0).on_done([](auto &&...) {}); }
+    void submit_with_callback() {
+        submit(0).on_done([](auto &&...) {});
+    }
     void execute_all(std::size_t count) { static_cast<void>(pool.execute_all(Nothings(count))); }
     void invoke_all(std::size_t count) { pool.invoke_all(Nothings(count)); }
 
     void collect(std::size_t count) {
         corepool::completion_queue<std::size_t> done(pool);
-        for (std::size_t n = 0; n < count; ++n) done.add(submit(n));
-        while (count-- > 0) done.take().get();
+        for (std::size_t n = 0; n < count; ++n)
+            done.add(submit(n));
+        while (count-- > 0)
+            done.take().get();
     }
 
-    void set_capacity(std::int64_t capacity) { pool.reconfigure(corepool::config().queue_capacity(capacity)); }
+    void set_capacity(std::int64_t capacity) {
+        pool.reconfigure(corepool::config().queue_capacity(capacity));
+    }
     std::size_t workers() { return pool.stats().workers; }
     static void use_once(std::size_t workers) { corepool::thread_pool(workers).execute(nothing); }
 
@@ -197,8 +212,7 @@ struct ThroughCpp {
 };
 
 // Answers with the median and the 99th percentile in place of the two times.
-template <class Api>
-void lateness(const Request &request) {
+template <class Api> void lateness(const Request &request) {
     Api api(request);
     std::vector<std::int64_t> all(request.tasks);
     for (auto &late : all) {
@@ -210,28 +224,32 @@ void lateness(const Request &request) {
 }
 
 // The same workloads as in bench/rust/src/features.rs.
-template <class Api>
-void measure(const Request &request) {
-    if (bench::is_common(request.workload)) return bench::measure<Api>(request);
-    if (request.workload == "lateness") return lateness<Api>(request);
+template <class Api> void measure(const Request &request) {
+    if (bench::is_common(request.workload))
+        return bench::measure<Api>(request);
+    if (request.workload == "lateness")
+        return lateness<Api>(request);
 
     Api api(request);
     const std::size_t count = request.tasks;
     const auto each = [count](auto operation) {
         return [=] {
-            for (std::uint64_t n = 0; n < count; ++n) operation(n);
+            for (std::uint64_t n = 0; n < count; ++n)
+                operation(n);
         };
     };
     std::vector<decltype(api.schedule(1h))> timers;
     std::vector<decltype(api.submit(0))> queued;
     const auto cancel_all = [](auto &futures) {
-        for (auto &future : futures) require(std::exchange(future, {}).cancel(), "not cancelled");
+        for (auto &future : futures)
+            require(std::exchange(future, {}).cancel(), "not cancelled");
     };
     const std::map<std::string, std::function<void()>> features = {
         {"timers",
          [&] {
              timers.reserve(count);
-             while (timers.size() < count) timers.push_back(api.schedule(1h));
+             while (timers.size() < count)
+                 timers.push_back(api.schedule(1h));
              cancel_all(timers);
          }},
         {"cancel", [&] { cancel_all(queued); }},
@@ -247,12 +265,14 @@ void measure(const Request &request) {
     };
     // The rest differ only in the pool's settings.
     const auto feature = features.find(request.workload);
-    const auto work = feature != features.end() ? feature->second : each([&](auto) { api.try_execute(); });
+    const auto work =
+        feature != features.end() ? feature->second : each([&](auto) { api.try_execute(); });
 
     api.pool.prestart_all_core_workers();
     if (request.workload == "cancel") {
         api.pool.pause();
-        while (queued.size() < count) queued.push_back(api.submit(0));
+        while (queued.size() < count)
+            queued.push_back(api.submit(0));
     }
     bench::report([&] {
         work();
@@ -263,6 +283,8 @@ void measure(const Request &request) {
     require(offered == count || offered == 0, "tasks are missing");
 }
 
-}  // namespace
+} // namespace
 
-int main() { return bench::serve({{"corepool-C", measure<ThroughC>}, {"corepool-C++", measure<ThroughCpp>}}); }
+int main() {
+    return bench::serve({{"corepool-C", measure<ThroughC>}, {"corepool-C++", measure<ThroughCpp>}});
+}

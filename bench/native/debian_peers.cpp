@@ -19,10 +19,7 @@ struct Tbb : bench::WithPromises<Tbb> {
         : limit(tbb::global_control::max_allowed_parallelism, request.workers + 1),
           arena(static_cast<int>(request.workers), 0) {}
 
-    template <class F>
-    void execute(F task) {
-        arena.enqueue(task);
-    }
+    template <class F> void execute(F task) { arena.enqueue(task); }
 
     tbb::global_control limit;
     tbb::task_arena arena;
@@ -34,14 +31,17 @@ struct TbbBounded : bench::WithPromises<TbbBounded> {
         queue.set_capacity(bench::bounded_capacity);
         for (std::size_t n = 0; n < request.workers; ++n) {
             threads.emplace_back([this] {
-                for (std::function<void()> task; queue.pop(task), task;) task();
+                for (std::function<void()> task; queue.pop(task), task;)
+                    task();
             });
         }
     }
 
     ~TbbBounded() {
-        for (std::size_t n = 0; n < threads.size(); ++n) queue.push(nullptr);
-        for (auto &thread : threads) thread.join();
+        for (std::size_t n = 0; n < threads.size(); ++n)
+            queue.push(nullptr);
+        for (auto &thread : threads)
+            thread.join();
     }
 
     void execute(std::function<void()> task) { queue.push(std::move(task)); }
@@ -54,10 +54,7 @@ struct Asio : bench::WithPromises<Asio> {
     explicit Asio(const Request &request) : pool(request.workers) {}
     ~Asio() { pool.join(); }
 
-    template <class F>
-    void execute(F task) {
-        boost::asio::post(pool, task);
-    }
+    template <class F> void execute(F task) { boost::asio::post(pool, task); }
 
     boost::asio::thread_pool pool;
 };
@@ -71,14 +68,14 @@ struct GLib : bench::WithPromises<GLib> {
     ~GLib() { g_thread_pool_free(pool, false, true); }
 
     // A task with no captures needs no allocation of ours: any pointer will do.
-    template <class F>
-    void execute(F task) {
+    template <class F> void execute(F task) {
         void *data = std::is_empty_v<F> ? static_cast<void *>(&bench::body) : new Boxed(task);
         bench::require(g_thread_pool_push(pool, data, nullptr), "rejected");
     }
 
     static void run(void *data, void *) {
-        if (data == &bench::body) return bench::task();
+        if (data == &bench::body)
+            return bench::task();
         (*std::unique_ptr<Boxed>(static_cast<Boxed *>(data)))();
     }
 

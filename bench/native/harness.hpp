@@ -24,7 +24,7 @@ constexpr std::size_t burst_length = 100;
 struct Request {
     std::string workload;
     std::size_t workers = 0, submitters = 0, tasks = 0;
-    std::int64_t body = 0;  // Rounds of arithmetic or, if negative, microseconds of sleep.
+    std::int64_t body = 0; // Rounds of arithmetic or, if negative, microseconds of sleep.
 
     bool is_bounded() const { return workload == "block"; }
 };
@@ -40,24 +40,28 @@ inline std::int64_t body;
 inline void task() {
     if (body > 0) {
         std::uint64_t state = 1;
-        for (std::int64_t round = 0; round < body; ++round) state = (state ^ (state >> 7)) * 0x9E3779B97F4A7C15;
+        for (std::int64_t round = 0; round < body; ++round)
+            state = (state ^ (state >> 7)) * 0x9E3779B97F4A7C15;
         asm volatile("" : : "r"(state));
     } else if (body < 0) {
         std::this_thread::sleep_for(std::chrono::microseconds(-body));
     }
     thread_local Slot *slot = nullptr;
-    if (!slot) slot = &slots[threads_seen++ % std::size(slots)];
+    if (!slot)
+        slot = &slots[threads_seen++ % std::size(slots)];
     slot->count.store(slot->count.load(std::memory_order_relaxed) + 1, std::memory_order_release);
 }
 
 inline std::uint64_t tasks_run() {
     std::uint64_t total = 0;
-    for (std::size_t at = 0; at < std::min(threads_seen.load(), std::size(slots)); ++at) total += slots[at].count;
+    for (std::size_t at = 0; at < std::min(threads_seen.load(), std::size(slots)); ++at)
+        total += slots[at].count;
     return total;
 }
 
 inline void require(bool holds, const char *what) {
-    if (holds) return;
+    if (holds)
+        return;
     std::cerr << what << '\n';
     std::abort();
 }
@@ -69,21 +73,21 @@ inline std::int64_t nanos(clockid_t clock) {
 }
 
 // Runs `work`, and answers the request with its wall and CPU time.
-template <class Work>
-void report(Work work) {
+template <class Work> void report(Work work) {
     const auto wall = nanos(CLOCK_MONOTONIC), cpu = nanos(CLOCK_PROCESS_CPUTIME_ID);
     work();
-    std::cout << nanos(CLOCK_MONOTONIC) - wall << ' ' << nanos(CLOCK_PROCESS_CPUTIME_ID) - cpu << std::endl;
+    std::cout << nanos(CLOCK_MONOTONIC) - wall << ' ' << nanos(CLOCK_PROCESS_CPUTIME_ID) - cpu
+              << std::endl;
 }
 
 inline bool is_common(const std::string &workload) {
-    const auto all = {"execute", "block", "futures", "round-trip", "round-trip-spinning", "bursts", "trickle"};
+    const auto all = {"execute", "block",  "futures", "round-trip", "round-trip-spinning",
+                      "bursts",  "trickle"};
     return std::find(all.begin(), all.end(), workload) != all.end();
 }
 
 // Gives a pool that has no future of its own the standard one.
-template <class Pool>
-struct WithPromises {
+template <class Pool> struct WithPromises {
     std::future<std::size_t> submit(std::size_t value) {
         auto *promise = new std::promise<std::size_t>;
         auto future = promise->get_future();
@@ -99,14 +103,18 @@ struct WithPromises {
 template <class Pool>
 void submit_share(Pool &pool, const std::string &workload, std::size_t tasks) {
     if (workload == "execute" || workload == "block") {
-        for (std::size_t n = 0; n < tasks; ++n) pool.execute([] { task(); });
+        for (std::size_t n = 0; n < tasks; ++n)
+            pool.execute([] { task(); });
     } else if (workload == "futures") {
         std::vector<decltype(pool.submit(0))> futures;
         futures.reserve(tasks);
-        for (std::size_t n = 0; n < tasks; ++n) futures.push_back(pool.submit(n));
-        for (std::size_t n = 0; n < tasks; ++n) require(std::move(futures[n]).get() == n, "wrong result");
+        for (std::size_t n = 0; n < tasks; ++n)
+            futures.push_back(pool.submit(n));
+        for (std::size_t n = 0; n < tasks; ++n)
+            require(std::move(futures[n]).get() == n, "wrong result");
     } else if (workload == "round-trip") {
-        for (std::size_t n = 0; n < tasks; ++n) require(pool.submit(n).get() == n, "wrong result");
+        for (std::size_t n = 0; n < tasks; ++n)
+            require(pool.submit(n).get() == n, "wrong result");
     } else if (workload == "round-trip-spinning") {
         for (std::size_t n = 0; n < tasks; ++n) {
             std::atomic<bool> done{false};
@@ -114,32 +122,34 @@ void submit_share(Pool &pool, const std::string &workload, std::size_t tasks) {
                 task();
                 *flag = true;
             });
-            while (!done) {}
+            while (!done) {
+            }
         }
     } else {
         const std::size_t length = workload == "bursts" ? burst_length : 1;
         for (std::size_t n = 1; n <= tasks; ++n) {
             pool.execute([] { task(); });
-            if (n % length == 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+            if (n % length == 0)
+                std::this_thread::sleep_for(std::chrono::milliseconds(1));
         }
     }
 }
 
-template <class Pool>
-void run(Pool &pool, const Request &request, std::size_t share) {
+template <class Pool> void run(Pool &pool, const Request &request, std::size_t share) {
     const std::uint64_t expected = tasks_run() + share * request.submitters;
     std::vector<std::thread> others;
     for (std::size_t n = 1; n < request.submitters; ++n) {
         others.emplace_back([&] { submit_share(pool, request.workload, share); });
     }
     submit_share(pool, request.workload, share);
-    for (auto &other : others) other.join();
-    while (tasks_run() < expected) std::this_thread::sleep_for(std::chrono::microseconds(20));
+    for (auto &other : others)
+        other.join();
+    while (tasks_run() < expected)
+        std::this_thread::sleep_for(std::chrono::microseconds(20));
     require(tasks_run() == expected, "a task ran twice");
 }
 
-template <class Pool>
-void measure(const Request &request) {
+template <class Pool> void measure(const Request &request) {
     body = request.body;
     Pool pool(request);
     const std::size_t share = request.tasks / request.submitters;
@@ -150,10 +160,11 @@ void measure(const Request &request) {
 inline int serve(const std::map<std::string, std::function<void(const Request &)>> &pools) {
     std::string pool;
     Request request;
-    while (std::cin >> pool >> request.workload >> request.workers >> request.submitters >> request.tasks >> request.body) {
+    while (std::cin >> pool >> request.workload >> request.workers >> request.submitters >>
+           request.tasks >> request.body) {
         pools.at(pool)(request);
     }
     return 0;
 }
 
-}  // namespace bench
+} // namespace bench
