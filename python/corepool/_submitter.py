@@ -204,7 +204,9 @@ def _submit_batch(
         return futures
     if not isinstance(refusal, Exception) or (isinstance(refusal, ValueError) and not futures):
         raise refusal
-    reason = refusal.reason if isinstance(refusal, RejectedError) else "saturated"
+    reason = "shutdown" if _native.is_exiting() else "saturated"
+    if isinstance(refusal, RejectedError):
+        reason = refusal.reason
     message = f"{len(futures)} of {len(tasks)} tasks were accepted: {refusal}"
     error = BatchRejectedError(message, reason)
     error.accepted, error.refused = [] if is_detached else futures, tasks[len(futures) :]

@@ -11,7 +11,7 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 
 use crate::glue::glue;
-use crate::interpreter::{abort_cause, attached, pass_on_interrupt};
+use crate::interpreter::{abort_cause, attached, is_exiting, pass_on_interrupt};
 
 /// A Python exception, on its way through the core.
 #[derive(Debug)]
@@ -119,11 +119,12 @@ pub fn refusal_error(py: Python<'_>, refusal: Refusal, was_closed: bool) -> PyEr
         Refusal::Invalid(error) => config_error(error),
         Refusal::Aborted => abort_cause(py),
         Refusal::CallbackFailed(failure) => raise(exception_of(py, &failure).bind(py)),
-        // The standard library's words, which programs match on.
+        // The standard library's words, and at exit its very class: CPython's tests match on both.
+        Refusal::Shutdown | Refusal::Forked if !was_closed && is_exiting() => {
+            PyRuntimeError::new_err("cannot schedule new futures after interpreter shutdown")
+        }
         Refusal::Shutdown | Refusal::Forked => {
-            let is_exit = !was_closed && crate::interpreter::is_exiting();
-            let what = if is_exit { "interpreter shutdown" } else { "shutdown" };
-            rejected(py, format_args!("cannot schedule new futures after {what}"), "shutdown")
+            rejected(py, "cannot schedule new futures after shutdown", "shutdown")
         }
         Refusal::NoWorker(_) => rejected(py, refusal, "no_worker"),
         Refusal::TooManyTimers(_) => rejected(py, refusal, "too_many_timers"),

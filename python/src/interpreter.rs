@@ -79,15 +79,19 @@ fn detached(py: Python<'_>, wait: impl FnOnce() -> bool + Send) -> bool {
     const MOMENT: Duration = Duration::from_micros(3);
     /// A hint: a waiter here has let go of the GIL since one last took it.
     static RELEASED: AtomicBool = AtomicBool::new(false);
+    /// Moments in a row that were waited in vain, as when both threads share a CPU.
+    static MISSES: AtomicU64 = AtomicU64::new(0);
 
     let is_over = py.detach(|| {
         RELEASED.store(true, Relaxed);
         let is_over = wait();
         if !RELEASED.load(Relaxed) {
-            let start = std::time::Instant::now();
-            while !RELEASED.load(Relaxed) && start.elapsed() < MOMENT {
+            let (start, misses) = (std::time::Instant::now(), MISSES.load(Relaxed));
+            let is_worth_it = misses < 4 || misses % 16 < 2;
+            while is_worth_it && !RELEASED.load(Relaxed) && start.elapsed() < MOMENT {
                 std::hint::spin_loop();
             }
+            MISSES.store(if RELEASED.load(Relaxed) { 0 } else { misses + 1 }, Relaxed);
         }
         is_over
     });
