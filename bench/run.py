@@ -150,6 +150,17 @@ def cpu() -> None:
         row(workers, *ours, plain, ", ".join(f"{plain.median / each.median:.1%}" for each in ours))
 
 
+def memory() -> None:
+    """What a queued task takes, and what is kept after the burst."""
+    heading(
+        "Heap for a million queued tasks (bytes a task)", "", "Rust", "C", "kept after: Rust", "C"
+    )
+    for kind in ("execute", "futures"):
+        results = compare(Cell(f"memory-{kind}", 1, 1, 1_000_000), OURS, rounds=2).values()
+        figures = [result.wall for result in results] + [result.cpu for result in results]
+        row(kind, *(f"{figure.median:.1f}" for figure in figures))
+
+
 def wide() -> None:
     """Every size, body, rhythm and machine condition. Takes about a quarter of an hour."""
     sizes = sorted({1, *WORKERS, 32 * len(CPUS)})
@@ -202,7 +213,8 @@ def features() -> None:
 
 def main() -> None:
     tables = {
-        each.__name__: each for each in (debian, headline, wrapper, timers, cpu, wide, features)
+        each.__name__: each
+        for each in (debian, headline, wrapper, timers, cpu, memory, wide, features)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help=", ".join(tables))

@@ -3,6 +3,7 @@
 #include <bit>
 #include <corepool.hpp>
 #include <cstring>
+#include <malloc.h>
 #include <utility>
 
 #include "harness.hpp"
@@ -223,10 +224,34 @@ template <class Api> void lateness(const Request &request) {
     std::cout << all[all.size() / 2] << ' ' << all[all.size() * 99 / 100] << std::endl;
 }
 
+// Answers with the heap bytes that queued tasks take, and those still taken once they have run.
+void memory(const Request &request) {
+    const auto heap = [] {
+        const auto usage = mallinfo2();
+        return static_cast<std::int64_t>(usage.uordblks + usage.hblkhd);
+    };
+    ThroughC api(request);
+    const auto before = heap();
+    api.pool.pause();
+    for (std::size_t n = 0; n < request.tasks; ++n) {
+        if (request.workload == "memory-execute") {
+            api.try_execute();
+        } else {
+            corepool_future_free(api.submit(n).handle);
+        }
+    }
+    const auto queued = heap() - before;
+    api.pool.resume();
+    api.pool.wait_idle();
+    std::cout << queued << ' ' << heap() - before << std::endl;
+}
+
 // The same workloads as in bench/rust/src/features.rs.
 template <class Api> void measure(const Request &request) {
     if (bench::is_common(request.workload))
         return bench::measure<Api>(request);
+    if (request.workload.starts_with("memory"))
+        return memory(request);
     if (request.workload == "lateness")
         return lateness<Api>(request);
 

@@ -21,6 +21,10 @@ pub fn measure(request: &Request) -> bool {
             cancel_all((0..tasks).map(|_| pool.schedule(HOUR, || ()).unwrap()).collect());
         }),
         "lateness" => lateness(&builder.build().unwrap(), tasks),
+        "memory-execute" => memory(builder, tasks, |pool| pool.execute(|| ()).unwrap()),
+        "memory-futures" => {
+            memory(builder, tasks, |pool| drop(pool.submit(move || tasks).unwrap()))
+        }
         "cancel" => {
             let pool = builder.build().unwrap();
             pool.pause();
@@ -85,6 +89,22 @@ fn drain(builder: Builder, tasks: usize, work: impl FnOnce(&ThreadPool)) {
     });
     let stats = pool.stats();
     assert_eq!(stats.ended() + stats.rejected(), tasks as u64);
+}
+
+/// Answers with the heap bytes that queued tasks take, and those still taken once they have run.
+fn memory(builder: Builder, tasks: usize, submit: impl Fn(&ThreadPool)) {
+    let heap = || {
+        // SAFETY: it has no preconditions.
+        let usage = unsafe { libc::mallinfo2() };
+        (usage.uordblks + usage.hblkhd) as i64
+    };
+    let (pool, before) = (builder.build().unwrap(), heap());
+    pool.pause();
+    (0..tasks).for_each(|_| submit(&pool));
+    let queued = heap() - before;
+    pool.resume();
+    pool.wait_idle(None).unwrap();
+    println!("{queued} {}", heap() - before);
 }
 
 /// Answers with the median and the 99th percentile in place of the two times.
