@@ -30,5 +30,5 @@ test: prerequisites lint
 clean:
 	rm -rf target build dist .tools
 
-include rust-core/rules.mk ops/rules.mk ffi-c/rules.mk python/rules.mk bench/rules.mk
+include rust-core/rules.mk ops/rules.mk ffi-c/rules.mk python/rules.mk bench/rules.mk tests/docs/rules.mk
 include tests/conformance/rules.mk

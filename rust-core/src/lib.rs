@@ -84,3 +84,7 @@ struct Manual;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/scheduling.md")]
 struct SchedulingManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;
