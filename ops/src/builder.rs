@@ -23,6 +23,7 @@ pub(crate) struct Plan {
     pub(crate) webhooks: Vec<Webhook>,
     pub(crate) sample_interval: Duration,
     pub(crate) has_gil: bool,
+    pub(crate) wrap_threads: fn(Box<dyn FnOnce() + '_>),
 }
 
 /// What a successor takes over.
@@ -48,6 +49,7 @@ impl Default for Builder {
             webhooks: Vec::new(),
             sample_interval: Duration::from_secs(1),
             has_gil: false,
+            wrap_threads: |body| body(),
         };
         Self { pools: Vec::new(), plan, callbacks: Callbacks::default(), inheritance: None }
     }
@@ -112,6 +114,12 @@ impl Builder {
     /// Tells [advice](Supervisor::advice) that tasks share a global interpreter lock.
     pub fn has_gil(mut self, has_gil: bool) -> Self {
         self.plan.has_gil = has_gil;
+        self
+    }
+
+    /// Runs each of the supervisor's threads inside `wrap`, which must call what it is given.
+    pub fn wrap_threads(mut self, wrap: fn(Box<dyn FnOnce() + '_>)) -> Self {
+        self.plan.wrap_threads = wrap;
         self
     }
 

@@ -40,8 +40,13 @@ struct Threads {
     courier_left: Arc<Flag>,
 }
 
-fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>, Error> {
-    os::spawn(name, body).map_err(Error::io("start a thread"))
+fn spawn(
+    name: &str,
+    hub: &Arc<Hub>,
+    job: impl FnOnce(&Hub) + Send + 'static,
+) -> Result<JoinHandle<()>, Error> {
+    let (hub, wrap) = (hub.clone(), hub.plan.wrap_threads);
+    os::spawn(name, move || wrap(Box::new(move || job(&hub)))).map_err(Error::io("start a thread"))
 }
 
 fn new_flag() -> Result<Arc<Flag>, Error> {
@@ -84,8 +89,7 @@ impl Supervisor {
         inheritance: Option<Inheritance>,
     ) -> Result<(), Error> {
         let hire = |name, job: Box<dyn FnOnce(&Hub) + Send>| {
-            let hub = self.hub.clone();
-            spawn(name, move || job(&hub)).map(|thread| lock(&self.threads.staff).push(thread))
+            spawn(name, &self.hub, job).map(|thread| lock(&self.threads.staff).push(thread))
         };
         let is_successor = inheritance.is_some();
         match (inheritance, &follower) {
@@ -94,8 +98,8 @@ impl Supervisor {
             (None, None) => {}
         }
 
-        let (hub, left) = (self.hub.clone(), self.threads.courier_left.clone());
-        *lock(&self.threads.courier) = Some(spawn("corepool-events", move || {
+        let left = self.threads.courier_left.clone();
+        *lock(&self.threads.courier) = Some(spawn("corepool-events", &self.hub, move |hub| {
             hub.courier.run();
             if !hub.is_inherited() {
                 left.raise();
