@@ -7,6 +7,7 @@ project(corepool VERSION ${corepool_version} LANGUAGES C
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" corepool_is_top_level)
 option(COREPOOL_INSTALL "Give corepool install rules" ${corepool_is_top_level})
+option(COREPOOL_OPS "Build the supervisor and the sizing formulas" ON)
 
 include(GNUInstallDirs)
 include(cmake/object.cmake)
@@ -23,6 +24,9 @@ foreach(library IN ITEMS corepool corepool_static)
   target_include_directories(${library} INTERFACE
     "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
     "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+  if(NOT COREPOOL_OPS)
+    target_compile_definitions(${library} INTERFACE COREPOOL_NO_OPS)
+  endif()
 endforeach()
 
 set_target_properties(corepool PROPERTIES

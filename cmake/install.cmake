@@ -14,5 +14,9 @@ install(FILES "${PROJECT_BINARY_DIR}/corepool-config-version.cmake" DESTINATION 
 file(RELATIVE_PATH pc_includedir
   "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
 list(JOIN corepool_system_libraries " -l" pc_system_libraries)
+set(pc_definitions "")
+if(NOT COREPOOL_OPS)
+  set(pc_definitions " -DCOREPOOL_NO_OPS")
+endif()
 configure_file(cmake/corepool.pc.in corepool.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/corepool.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")

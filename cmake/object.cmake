@@ -16,12 +16,17 @@ set(corepool_abi "${PROJECT_SOURCE_DIR}/ffi-c/abi.txt")
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${corepool_abi}")
 file(STRINGS "${corepool_abi}" corepool_roots REGEX "^function ")
+set(corepool_features "")
+if(NOT COREPOOL_OPS)
+  set(corepool_features --no-default-features)
+  list(FILTER corepool_roots EXCLUDE REGEX "^function corepool_(supervisor|sizing)_")
+endif()
 list(TRANSFORM corepool_roots REPLACE "^function ([a-z0-9_]+):.*" "--require-defined=\\1")
 
 # It always runs, since only cargo knows whether anything has changed.
 add_custom_target(corepool_cargo
   COMMAND "${COREPOOL_CARGO}" rustc --locked --release --package corepool-c --crate-type staticlib
-          --target-dir "${COREPOOL_CARGO_TARGET_DIR}"
+          ${corepool_features} --target-dir "${COREPOOL_CARGO_TARGET_DIR}"
   BYPRODUCTS "${corepool_archive}"
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
   USES_TERMINAL VERBATIM)

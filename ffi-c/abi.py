@@ -17,8 +17,10 @@ RECORD = HERE / "abi.txt"
 
 # A program may know only a prefix of these, so their fields must leave no gap.
 VERSIONED = {"corepool_config", "corepool_options", "corepool_stats"}
+VERSIONED |= {"corepool_supervisor_config", "corepool_sizing_load"}
 # The size of every other struct is the library's own affair.
 FIXED_SIZE = {"corepool_histogram", "corepool_inline_arg", "corepool_task"}
+FIXED_SIZE |= {"corepool_header", "corepool_setting_change", "corepool_webhook"}
 
 
 def output_of(*command: str | Path) -> str:

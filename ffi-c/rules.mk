@@ -35,6 +35,7 @@ demo-c: c-library $(C_OUT)/hash_folder
 	$(C_OUT)/hash_folder .
 
 lint-c: c-library
+	cargo clippy --locked -p corepool-c --no-default-features -- -D warnings
 	cargo test --locked -p corepool-c --test header
 	$(PYTHON) ffi-c/abi.py $(C_LIB)/libcorepool.so
 	$(CC) -std=c99 $(C_STRICT) -x c include/corepool.h
@@ -65,9 +66,10 @@ $(C_OUT)/races: tests/c/programs/races.c
 $(C_OUT)/c-tests $(C_OUT)/hazard-tests $(C_OUT)/races: $(C_HEADERS) | $(C_OUT)
 	$(C_COMPILE) $(C_TEST_FLAGS) $(filter %.c,$^) $(C_LINK) -o $@
 
-$(C_OUT)/cpp-tests: $(wildcard tests/cpp/*.cpp) tests/c/harness.c $(C_HEADERS) | $(C_OUT)
+$(C_OUT)/cpp-tests: $(wildcard tests/cpp/*.cpp) tests/c/harness.c tests/c/peers.c $(C_HEADERS) | $(C_OUT)
 	$(C_COMPILE) -c tests/c/harness.c -o $(@D)/harness.o
-	$(CXX_COMPILE) -Itests/c $(filter %.cpp,$^) $(@D)/harness.o $(C_LINK) -o $@
+	$(C_COMPILE) -c tests/c/peers.c -o $(@D)/peers.o
+	$(CXX_COMPILE) -Itests/c $(filter %.cpp,$^) $(@D)/harness.o $(@D)/peers.o $(C_LINK) -o $@
 
 $(C_OUT)/reload: tests/c/programs/reload.c $(C_HEADERS) | $(C_OUT)
 	$(C_COMPILE) $< -ldl -o $@

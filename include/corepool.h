@@ -67,7 +67,7 @@ typedef enum {
     COREPOOL_INVALID_ARGUMENT = 1,
     // There was no room for the task, or none came within `block_timeout`.
     COREPOOL_REJECTED = 2,
-    // The pool takes no more tasks.
+    // The pool takes no more tasks, or the supervisor is closed.
     COREPOOL_SHUT_DOWN = 3,
     // The rejection policy dropped the task, or it was a timer of a pool that was freed.
     COREPOOL_DISCARDED = 4,
@@ -83,7 +83,7 @@ typedef enum {
     COREPOOL_TIMEOUT = 9,
     // A task waited without a limit for its own pool to be done, or waits are nested too deep.
     COREPOOL_WOULD_DEADLOCK = 10,
-    // The pool belongs to the process that this one was forked from.
+    // The pool or the supervisor belongs to the process that this one was forked from.
     COREPOOL_FORKED = 11,
     // The task's body, or the `before_task` hook, returned a failure code.
     COREPOOL_TASK_FAILED = 12,
@@ -105,6 +105,8 @@ typedef enum {
     COREPOOL_SYSTEM_ERROR = 20,
     // A fault in corepool itself. Please report it, with the message.
     COREPOOL_INTERNAL_ERROR = 21,
+    // A supervisor's configuration document is bad or missing, and nothing changed.
+    COREPOOL_BAD_DOCUMENT = 22,
 } corepool_status;
 
 // How a task was submitted.
@@ -152,6 +154,56 @@ typedef enum {
     // That hook has returned. An inherited pool reads as this in a forked child.
     COREPOOL_STATE_TERMINATED = 4,
 } corepool_state;
+
+// What an alarm is about.
+typedef enum {
+    // Active workers, as a share of `max_workers`.
+    COREPOOL_ALARM_KIND_BUSY = 0,
+    // Queued tasks, as a share of `queue_capacity`; for an unbounded queue, their number.
+    COREPOOL_ALARM_KIND_QUEUE = 1,
+    // Tasks that found no room, whatever the policy did with them.
+    COREPOOL_ALARM_KIND_REJECTED = 2,
+    // A task ran long, or is still running.
+    COREPOOL_ALARM_KIND_SLOW_TASK = 3,
+    // A task waited long, or is still waiting.
+    COREPOOL_ALARM_KIND_SLOW_QUEUE = 4,
+} corepool_alarm_kind;
+
+// What an event is about.
+typedef enum {
+    // A pool got into trouble, or out of it.
+    COREPOOL_EVENT_KIND_ALARM = 0,
+    // A document was applied.
+    COREPOOL_EVENT_KIND_CHANGE = 1,
+    // A document was bad or could not be had, and nothing changed.
+    COREPOOL_EVENT_KIND_REFUSED = 2,
+    // Something deserves a look, such as a section that names no pool.
+    COREPOOL_EVENT_KIND_WARNING = 3,
+} corepool_event_kind;
+
+// How much a line of the log matters.
+typedef enum {
+    // A change, or the end of an alarm.
+    COREPOOL_LEVEL_INFO = 0,
+    // An alarm or a warning.
+    COREPOOL_LEVEL_WARNING = 1,
+    // A refused document.
+    COREPOOL_LEVEL_ERROR = 2,
+} corepool_level;
+
+// What limits a pool.
+typedef enum {
+    // Every worker is taken by work that blocks. More workers will help.
+    COREPOOL_DIAGNOSIS_SATURATED = 0,
+    // The CPUs are the limit. More workers than CPUs will not help.
+    COREPOOL_DIAGNOSIS_CPU_BOUND = 1,
+    // Tasks wait in a queue that is too long to fill, so the pool stays at `core_workers`.
+    COREPOOL_DIAGNOSIS_NEVER_GROWS = 2,
+    // Tasks slow down as more of them run, so what they call is the limit.
+    COREPOOL_DIAGNOSIS_DOWNSTREAM = 3,
+    // Most workers are never needed.
+    COREPOOL_DIAGNOSIS_OVERSIZED = 4,
+} corepool_diagnosis;
 
 // What becomes of a task for which there is no room. After shutdown, every policy refuses it.
 typedef enum {
@@ -204,6 +256,11 @@ typedef struct corepool_future corepool_future;
 
 // A pool of worker threads.
 typedef struct corepool_pool corepool_pool;
+
+// Watches and retunes any number of pools, by their names. It keeps none of them open, so they and
+// it may be freed in any order. In a forked child an inherited one gives COREPOOL_FORKED, and can be
+// freed; corepool_supervisor_successor() starts an equal one there.
+typedef struct corepool_supervisor corepool_supervisor;
 
 // The tasks that a pool handed back: in queue order, then those behind keys, then the timers.
 // One thread at a time may use a list. It outlives its pool.
@@ -510,6 +567,181 @@ typedef struct {
 
 // Borrows `task` for the call.
 typedef void (*corepool_visit_fn)(void *context, const corepool_running_task *task);
+
+// An HTTP header. Its value is never logged or shown.
+typedef struct {
+    const char *name;
+    const char *value;
+} corepool_header;
+
+// Where to post alarms. A slow or dead receiver never slows a pool.
+typedef struct {
+    // An HTTP or HTTPS URL. Only its host is ever logged or shown.
+    const char *url;
+    // "slack", "dingtalk", "wecom", "lark", or JSON in whose strings {{message}} and the like stand
+    // for the alarm's fields. NULL posts a JSON object of those fields.
+    const char *body_template;
+    // `header_count` headers to send too.
+    const corepool_header *headers;
+    size_t header_count;
+} corepool_webhook;
+
+// A pool got into trouble, or out of it. The library owns the struct.
+typedef struct {
+    // The pool's name.
+    const char *pool;
+    // A sentence with the pool, the kind and the `detail`.
+    const char *message;
+    // The figures and the task at fault, in words.
+    const char *detail;
+    // The name of the slow task, or else of the one that has run longest; or NULL.
+    const char *task;
+    // What was measured: a share, a number of tasks, or seconds.
+    double value;
+    // The rule's threshold, in the same unit.
+    double threshold;
+    // When the trouble began, in nanoseconds since the Unix epoch.
+    int64_t since;
+    // What the trouble is.
+    corepool_alarm_kind kind;
+    // Whether it is over. The figures are then those of the last breach.
+    bool resolved;
+} corepool_alarm;
+
+// Borrows `alarm` for the call.
+typedef void (*corepool_alarm_fn)(void *context, const corepool_alarm *alarm);
+
+// One value before and after, spelt as a document would spell it.
+typedef struct {
+    // The pool's name.
+    const char *pool;
+    // Such as "max_workers" or "alarms.busy.threshold".
+    const char *key;
+    const char *old_value;
+    const char *new_value;
+} corepool_setting_change;
+
+// Something that happened. Fields that its kind lacks are NULL or 0. The library owns the struct.
+typedef struct {
+    corepool_event_kind kind;
+    // The level at which it is logged.
+    corepool_level level;
+    // All of it, as a line for the log.
+    const char *message;
+    // All of it, as a JSON object.
+    const char *json;
+    // Of an alarm: the alarm.
+    const corepool_alarm *alarm;
+    // Of a change or a refusal: where the document came from, without credentials.
+    const char *origin;
+    // Of a change: each setting and alarm rule that now has another value.
+    const corepool_setting_change *changes;
+    size_t change_count;
+    // Of a change: one for each section that names no pool yet.
+    const char *const *warnings;
+    size_t warning_count;
+    // Of a refusal: the line, from 1, if the fault has one.
+    size_t line;
+    // Of a refusal: the dotted key, if the fault has one.
+    const char *key;
+    // Of a refusal: what is wrong.
+    const char *cause;
+} corepool_event;
+
+// Borrows `event` for the call.
+typedef void (*corepool_event_fn)(void *context, const corepool_event *event);
+
+// Borrows `line`, which has no newline, for the call.
+typedef void (*corepool_log_fn)(void *context, corepool_level level, const char *line);
+
+// What a supervisor is to do. Start with corepool_supervisor_config_init(), then set the fields that
+// you care about. The struct only ever grows.
+//
+// The corepool_supervisor_* and corepool_sizing_* functions are absent from a library that was built
+// with the CMake option COREPOOL_OPS off, or without the cargo feature `ops`. That library's CMake
+// targets and pkg-config file define COREPOOL_NO_OPS.
+typedef struct {
+    // Set by corepool_supervisor_config_init().
+    uint64_t size;
+    // Serves the dashboard, /metrics and /status.json at "[host:]port", by default on loopback.
+    // Port 0 is any free one. Of a range, such as "9100-9115", each process takes the first that is
+    // free. Default: nothing listens.
+    const char *listen;
+    // How often pools are sampled for alarms, charts and advice: 10 ms to 1 h. Default: 1 s.
+    int64_t sample_interval;
+    // The document to follow: a file's path, an "http(s)://" URL to poll, or a key to watch as
+    // "etcd(s)://[user:password@]host:port[,host:port...]/key". The fields down to `client_key`
+    // need one.
+    const char *source;
+    // "toml", "yaml" or "json". Default: by the source's extension.
+    const char *format;
+    // How often a URL is polled. Default: 5 s.
+    int64_t poll_interval;
+    // Takes the document from the string at this JSON pointer in a URL's reply, such as "/data".
+    const char *json_pointer;
+    // `header_count` headers to send with each request to the source.
+    const corepool_header *headers;
+    size_t header_count;
+    // A PEM file of the certificates to trust for the source, in place of the system's.
+    const char *ca_file;
+    // PEM files of a certificate to show the source, and of its key. Give both or neither.
+    const char *client_certificate;
+    const char *client_key;
+    // `webhook_count` places to post each alarm to.
+    const corepool_webhook *webhooks;
+    size_t webhook_count;
+    // The first argument of the callbacks below. They run one at a time on a thread of the
+    // supervisor's, perhaps before corepool_supervisor_new() returns, and may call the supervisor.
+    void *context;
+    // Called with `context`, on any thread, once the supervisor and its successors are freed and no
+    // callback is running. In a forked child it may never be called.
+    corepool_destroy_fn destroy_context;
+    // Takes alarms, in place of the log.
+    corepool_alarm_fn on_alarm;
+    // Sees every event, alarms included, after it is logged.
+    corepool_event_fn on_event;
+    // Takes the lines of the log, in place of stderr.
+    corepool_log_fn log;
+} corepool_supervisor_config;
+
+// Borrows `name` for the call.
+typedef void (*corepool_name_fn)(void *context, const char *name);
+
+// A diagnosis for one pool. The library owns the struct.
+typedef struct {
+    // The pool's name.
+    const char *pool;
+    // All of it, as a short paragraph.
+    const char *message;
+    // What the diagnosis means, and what to do.
+    const char *summary;
+    // The measurements behind it.
+    const char *evidence;
+    // Settings to try, for corepool_reconfigure(). All are unset if none helps.
+    const corepool_config *suggested;
+    corepool_diagnosis diagnosis;
+} corepool_advice;
+
+// Borrows `advice` for the call.
+typedef void (*corepool_advice_fn)(void *context, const corepool_advice *advice);
+
+// What a pool is expected to take. Start with corepool_sizing_load_init(). The struct only ever
+// grows.
+typedef struct {
+    // Set by corepool_sizing_load_init().
+    uint64_t size;
+    // The usual rate, in tasks a second. Required.
+    double rate;
+    // How long a task takes. Required.
+    int64_t task_time;
+    // The highest rate. Default: 0, for the usual one.
+    double peak_rate;
+    // How long the peak lasts. Default: COREPOOL_FOREVER.
+    int64_t burst;
+    // The most tasks that can usefully run at once, such as a database's connections. Default:
+    // COREPOOL_UNBOUNDED.
+    int64_t downstream_limit;
+} corepool_sizing_load;
 
 #ifdef __cplusplus
 extern "C" {
@@ -988,6 +1220,114 @@ corepool_status corepool_worker_run(corepool_worker *worker);
 
 // Gives up on a worker for which the factory returned 0. That counts as failing to start its thread.
 void corepool_worker_free(corepool_worker *worker);
+
+// Makes `config` ask for the defaults, by leaving every field unset. Pass `sizeof *config`.
+corepool_status corepool_supervisor_config_init(corepool_supervisor_config *config, size_t size);
+
+// Starts a supervisor of `count` pools, which you free with corepool_supervisor_free(). `config` may
+// be NULL. The source's document is applied before this returns. A bad or missing file is
+// COREPOOL_BAD_DOCUMENT; a port that is taken, or an unreadable certificate, COREPOOL_SYSTEM_ERROR.
+// A URL or etcd gets two seconds to answer; failing that, the pools keep their settings until a good
+// document comes.
+COREPOOL_MUST_USE
+corepool_status corepool_supervisor_new(const corepool_supervisor_config *config,
+                                        corepool_pool *const *pools,
+                                        size_t count,
+                                        corepool_supervisor **out);
+
+// Starts a supervisor of `count` pools, with the config and the last applied document of
+// `supervisor`, which may be inherited across fork or closed. You free both. It waits for no source.
+// In a child it listens only if given port 0 or a range, since a single port is the parent's.
+COREPOOL_MUST_USE
+corepool_status corepool_supervisor_successor(const corepool_supervisor *supervisor,
+                                              corepool_pool *const *pools,
+                                              size_t count,
+                                              corepool_supervisor **out);
+
+// Stops listening, following and sampling, and joins the threads. Pools keep their settings. Events
+// that are already raised have two seconds to reach their callbacks, and after that none is called
+// again. COREPOOL_TIMEOUT if a callback has yet to return, as when it is the caller. From then on,
+// adding a pool or applying a document is COREPOOL_SHUT_DOWN.
+corepool_status corepool_supervisor_close(const corepool_supervisor *supervisor);
+
+// Closes the supervisor, and frees it. Callbacks may use the handle while this waits for them, but
+// one that outlasts the two seconds must not.
+void corepool_supervisor_free(corepool_supervisor *supervisor);
+
+// Adds a pool, and applies its section. Its name must be new, or that of a pool that is shut down.
+COREPOOL_MUST_USE
+corepool_status corepool_supervisor_add_pool(const corepool_supervisor *supervisor,
+                                             const corepool_pool *pool);
+
+// Stops watching the pool of this name, which keeps its settings. `removed`, which may be NULL, says
+// whether there was one.
+corepool_status corepool_supervisor_remove_pool(const corepool_supervisor *supervisor,
+                                                const char *name,
+                                                bool *removed);
+
+// Applies the `length` bytes of `document` in place of the last one: all of it, or with
+// COREPOOL_BAD_DOCUMENT none. `format` is "toml", "yaml" or "json"; NULL is the source's, or else
+// TOML. Either way `visit`, which may be NULL, is shown the change or the refusal on this thread.
+COREPOOL_MUST_USE
+corepool_status corepool_supervisor_apply(const corepool_supervisor *supervisor,
+                                          const char *document,
+                                          size_t length,
+                                          const char *format,
+                                          corepool_event_fn visit,
+                                          void *context);
+
+// The dashboard's address, such as "http://127.0.0.1:9100", or NULL while it is not listening. Free
+// it with corepool_supervisor_text_free().
+COREPOOL_MUST_USE
+corepool_status corepool_supervisor_url(const corepool_supervisor *supervisor,
+                                        char **out);
+
+// The metrics now, in Prometheus's text format. Free it with corepool_supervisor_text_free().
+COREPOOL_MUST_USE
+corepool_status corepool_supervisor_prometheus(const corepool_supervisor *supervisor,
+                                               char **out);
+
+// Each pool's settings, statistics, running tasks, alarms and advice, and recent events, as JSON.
+// Free it with corepool_supervisor_text_free().
+COREPOOL_MUST_USE
+corepool_status corepool_supervisor_json(const corepool_supervisor *supervisor,
+                                         char **out);
+
+// Frees a text that a supervisor gave, which may outlive the supervisor. Do not change its length.
+void corepool_supervisor_text_free(char *text);
+
+// Calls `visit` on this thread with each pool's name.
+corepool_status corepool_supervisor_pools(const corepool_supervisor *supervisor,
+                                          corepool_name_fn visit,
+                                          void *context);
+
+// Calls `visit` on this thread for each alarm that is not yet resolved, silenced ones included.
+corepool_status corepool_supervisor_alarms(const corepool_supervisor *supervisor,
+                                           corepool_alarm_fn visit,
+                                           void *context);
+
+// Calls `visit` on this thread for each pool whose recent samples show a sizing problem. It changes
+// nothing.
+corepool_status corepool_supervisor_advice(const corepool_supervisor *supervisor,
+                                           corepool_advice_fn visit,
+                                           void *context);
+
+// Sets `core_workers`, `max_workers` and `queue_capacity` in an initialized `config`, for tasks that
+// compute: a worker for each CPU that the process may use, and one to spare.
+corepool_status corepool_sizing_cpu_bound(corepool_config *config);
+
+// As corepool_sizing_cpu_bound(), for tasks that mostly wait: two workers for each CPU, and three
+// under load.
+corepool_status corepool_sizing_io_bound(corepool_config *config);
+
+// Gives every field of `load` its default. Pass `sizeof *load`.
+corepool_status corepool_sizing_load_init(corepool_sizing_load *load, size_t size);
+
+// As corepool_sizing_cpu_bound(), for a known load: core workers for the usual rate, a queue for two
+// seconds of it, and a maximum for as much of the peak as the queue cannot absorb.
+COREPOOL_MUST_USE
+corepool_status corepool_sizing_for_load(corepool_config *config,
+                                         const corepool_sizing_load *load);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -15,4 +15,9 @@
 #include "corepool/future.hpp"
 #include "corepool/pool.hpp"
 
+#ifndef COREPOOL_NO_OPS
+#include "corepool/sizing.hpp"
+#include "corepool/supervisor.hpp"
+#endif
+
 #endif

@@ -221,7 +221,7 @@ impl corepool_config {
             ("block_signals", self.block_signals != UNSET),
             ("name", !self.name.is_null()),
             ("thread_name_prefix", !self.thread_name_prefix.is_null()),
-            ("stack_size", self.stack_size != UNSET.into()),
+            ("stack_size", self.stack_size != i64::from(UNSET)),
             ("finalizer", self.finalizer.is_some()),
             ("on_worker_start", self.on_worker_start.is_some()),
             ("on_worker_stop", self.on_worker_stop.is_some()),
@@ -240,7 +240,6 @@ impl corepool_config {
         let policy = config.rejection.policy();
         let block_timeout =
             if let Some(Policy::Block(limit)) = policy { Some(limit) } else { None };
-        let number = |count: usize| count.try_into().unwrap_or(i64::MAX);
         Self {
             core_workers: number(config.core_workers),
             max_workers: number(config.max_workers),
@@ -260,6 +259,23 @@ impl corepool_config {
             ..Self::unset(size)
         }
     }
+
+    /// The settings that size a pool, which are all that advice and the formulas give.
+    #[cfg(feature = "ops")]
+    pub(crate) fn asking_for(settings: &Settings, size: usize) -> Self {
+        let unset = UNSET.into();
+        Self {
+            core_workers: settings.core_workers.map_or(unset, number),
+            max_workers: settings.max_workers.map_or(unset, number),
+            queue_capacity: settings.queue_capacity.map_or(unset, capacity_number),
+            growth: settings.growth.map_or(UNSET, |growth| constant(growth, &GROWTHS)),
+            ..Self::unset(size)
+        }
+    }
+}
+
+fn number(count: usize) -> i64 {
+    count.try_into().unwrap_or(i64::MAX)
 }
 
 fn capacity(name: &'static str, value: i64) -> Result<Capacity> {

@@ -99,9 +99,12 @@ impl Drop for Context {
 }
 
 impl Context {
-    pub(crate) fn new(config: &corepool_config) -> Arc<Self> {
-        let (pointer, destroy) = (Opaque(config.context), config.destroy_context);
-        Arc::new(Self { pointer, destroy, is_ours: AtomicBool::new(false) })
+    pub(crate) fn new(pointer: *mut c_void, destroy: corepool_destroy_fn) -> Arc<Self> {
+        Arc::new(Self { pointer: Opaque(pointer), destroy, is_ours: AtomicBool::new(false) })
+    }
+
+    pub(crate) fn get(&self) -> *mut c_void {
+        self.pointer.get()
     }
 
     /// The call has succeeded. Until now, dropping this left the context the caller's.
@@ -110,7 +113,7 @@ impl Context {
     }
 
     pub(crate) fn call(&self, callback: impl FnOnce(*mut c_void) -> c_int) -> c_int {
-        tsan::callback(|| callback(self.pointer.get()))
+        tsan::callback(|| callback(self.get()))
     }
 
     fn show(

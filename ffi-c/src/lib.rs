@@ -36,6 +36,9 @@ mod hooks;
 
 mod worker;
 
+#[cfg(feature = "ops")]
+mod ops;
+
 mod boundary;
 mod job;
 mod tsan;

@@ -74,7 +74,7 @@ unsafe fn build(
         let out = required("out", out)?;
         // SAFETY: by this function's contract.
         let config = unsafe { corepool_config::read(config) }?.unwrap_or(corepool_config::unset(0));
-        let context = Context::new(&config);
+        let context = Context::new(config.context, config.destroy_context);
         let mut builder = preset()?.settings(config.settings(&context)?);
         // SAFETY: a valid config's strings are NULL or C strings.
         unsafe {
@@ -99,11 +99,7 @@ unsafe fn build(
     })
 }
 
-pub(crate) fn with<T>(
-    builder: Builder,
-    value: Option<T>,
-    set: fn(Builder, T) -> Builder,
-) -> Builder {
+pub(crate) fn with<B, T>(builder: B, value: Option<T>, set: fn(B, T) -> B) -> B {
     value.into_iter().fold(builder, set)
 }
 
@@ -220,7 +216,7 @@ pub unsafe extern "C" fn corepool_reconfigure(
             // It is what corepool_get_config gave, so it asks for no change.
             changes.rejection = UNSET;
         }
-        let context = Context::new(&changes);
+        let context = Context::new(changes.context, changes.destroy_context);
         pool.reconfigure(changes.settings(&context)?)?;
         if let Some(factory) = worker::factory(&changes, &context) {
             pool.set_thread_factory(factory);

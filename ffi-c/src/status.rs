@@ -21,7 +21,7 @@ pub enum corepool_status {
     COREPOOL_INVALID_ARGUMENT = 1,
     /// There was no room for the task, or none came within `block_timeout`.
     COREPOOL_REJECTED = 2,
-    /// The pool takes no more tasks.
+    /// The pool takes no more tasks, or the supervisor is closed.
     COREPOOL_SHUT_DOWN = 3,
     /// The rejection policy dropped the task, or it was a timer of a pool that was freed.
     COREPOOL_DISCARDED = 4,
@@ -37,7 +37,7 @@ pub enum corepool_status {
     COREPOOL_TIMEOUT = 9,
     /// A task waited without a limit for its own pool to be done, or waits are nested too deep.
     COREPOOL_WOULD_DEADLOCK = 10,
-    /// The pool belongs to the process that this one was forked from.
+    /// The pool or the supervisor belongs to the process that this one was forked from.
     COREPOOL_FORKED = 11,
     /// The task's body, or the `before_task` hook, returned a failure code.
     COREPOOL_TASK_FAILED = 12,
@@ -59,6 +59,8 @@ pub enum corepool_status {
     COREPOOL_SYSTEM_ERROR = 20,
     /// A fault in corepool itself. Please report it, with the message.
     COREPOOL_INTERNAL_ERROR = 21,
+    /// A supervisor's configuration document is bad or missing, and nothing changed.
+    COREPOOL_BAD_DOCUMENT = 22,
 }
 
 thread_local! {
@@ -212,6 +214,7 @@ pub extern "C" fn corepool_status_name(status: c_int) -> *const c_char {
         COREPOOL_TIMEOUT COREPOOL_WOULD_DEADLOCK COREPOOL_FORKED COREPOOL_TASK_FAILED
         COREPOOL_CANCELLED COREPOOL_RUN_TIMEOUT COREPOOL_EXPIRED COREPOOL_EVICTED COREPOOL_HANDED_BACK
         COREPOOL_INTERRUPTED COREPOOL_TAKEN COREPOOL_SYSTEM_ERROR COREPOOL_INTERNAL_ERROR
+        COREPOOL_BAD_DOCUMENT
     );
     name.as_ptr().cast()
 }

@@ -135,6 +135,12 @@ pub(crate) fn worker_stops() {
     }
 }
 
+/// Runs the whole life of a thread that is the library's own.
+#[cfg(feature = "ops")]
+pub(crate) fn own_thread(body: impl FnOnce()) {
+    hidden(body);
+}
+
 /// Covers the timer threads, and each worker's first and last steps, where no hook runs.
 struct HiddenAllocator;
 

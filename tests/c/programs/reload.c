@@ -29,6 +29,12 @@ int main(int argc, char **argv) {
         assert(LOADED(corepool_schedule)(pool, 1, echo, &round, NULL, &future) == COREPOOL_OK);
         assert(LOADED(corepool_future_get)(future, COREPOOL_FOREVER, &result) == COREPOOL_OK);
         assert(result == &round);
+        corepool_supervisor_config config;
+        corepool_supervisor *supervisor = NULL;
+        LOADED(corepool_supervisor_config_init)(&config, sizeof config);
+        config.listen = "0";
+        assert(LOADED(corepool_supervisor_new)(&config, &pool, 1, &supervisor) == COREPOOL_OK);
+        LOADED(corepool_supervisor_free)(supervisor);
         LOADED(corepool_future_free)(future);
         LOADED(corepool_free)(pool);
         assert(dlclose(library) == 0);

@@ -15,6 +15,13 @@ int main(void) {
         corepool_future_get(future, COREPOOL_FOREVER, &result)) {
         return 1;
     }
+#ifndef COREPOOL_NO_OPS
+    corepool_supervisor *supervisor;
+    if (corepool_supervisor_new(NULL, &pool, 1, &supervisor)) {
+        return 1;
+    }
+    corepool_supervisor_free(supervisor);
+#endif
     puts(result);
     corepool_future_free(future);
     corepool_free(pool);
