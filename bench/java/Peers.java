@@ -162,7 +162,9 @@ public final class Peers {
         others.forEach(Thread::start);
         submitShare(pool, workload, share);
         for (Thread other : others) other.join();
-        while (tasksRun() < expected) LockSupport.parkNanos(20_000);
+        // Looking less often as time passes keeps this thread off the workers' CPUs.
+        long submitted = System.nanoTime();
+        while (tasksRun() < expected) LockSupport.parkNanos(20_000 + (System.nanoTime() - submitted) / 64);
         require(tasksRun() == expected, "a task ran twice");
     }
 

@@ -144,8 +144,12 @@ template <class Pool> void run(Pool &pool, const Request &request, std::size_t s
     submit_share(pool, request.workload, share);
     for (auto &other : others)
         other.join();
-    while (tasks_run() < expected)
-        std::this_thread::sleep_for(std::chrono::microseconds(20));
+    // Looking less often as time passes keeps this thread off the workers' CPUs.
+    const auto submitted = nanos(CLOCK_MONOTONIC);
+    while (tasks_run() < expected) {
+        const auto waited = nanos(CLOCK_MONOTONIC) - submitted;
+        std::this_thread::sleep_for(std::chrono::nanoseconds(20'000 + waited / 64));
+    }
     require(tasks_run() == expected, "a task ran twice");
 }
 

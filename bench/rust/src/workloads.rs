@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, AtomicUsize, Ordering};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::pools::Pool;
 use crate::{Request, report};
@@ -92,8 +92,10 @@ fn run(threads: usize, tasks: usize, share: impl Fn() + Sync) {
         (1..threads).for_each(|_| drop(scope.spawn(&share)));
         share();
     });
+    // Looking less often as time passes keeps this thread off the workers' CPUs.
+    let submitted = Instant::now();
     while tasks_run() < expected {
-        thread::sleep(Duration::from_micros(20));
+        thread::sleep(Duration::from_micros(20) + submitted.elapsed() / 64);
     }
     assert_eq!(tasks_run(), expected, "a task ran twice");
 }
