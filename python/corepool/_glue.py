@@ -45,6 +45,12 @@ def breathe() -> None:
     """Entering any Python function lets the interpreter switch threads and handle signals."""
 
 
+def forget_visitor() -> None:
+    """Before 3.13, `threading` never unlists a native thread that has called `current_thread`."""
+    with threading._active_limbo_lock:  # type: ignore[attr-defined]
+        threading._active.pop(threading.get_ident(), None)  # type: ignore[attr-defined]
+
+
 def broken_error() -> BaseException:
     return concurrent.futures.thread.BrokenThreadPool(
         "A thread initializer failed, the thread pool is not usable anymore"

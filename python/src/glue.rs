@@ -32,6 +32,7 @@ glue!(
     broken_error,
     cancelled_error,
     carry_context,
+    forget_visitor,
     invalid_state_error,
     log_callback_failure,
     method_type,

@@ -28,7 +28,16 @@ static HAS_DEFERRED: AtomicBool = AtomicBool::new(false);
 #[inline]
 pub fn attached<R>(code: impl FnOnce(Python<'_>) -> R) -> Option<R> {
     cover_thread();
-    Python::try_attach(code)
+    // SAFETY: it has no preconditions.
+    let is_visitor =
+        cfg!(not(Py_3_13)) && unsafe { ffi::PyGILState_GetThisThreadState() }.is_null();
+    Python::try_attach(|py| {
+        let result = code(py);
+        if is_visitor && let Err(error) = glue(py).forget_visitor.call0(py) {
+            error.write_unraisable(py, None);
+        }
+        result
+    })
 }
 
 /// Records which thread handles signals.
