@@ -31,4 +31,4 @@ clean:
 	rm -rf target build dist .tools
 
 include rust-core/rules.mk ops/rules.mk ffi-c/rules.mk python/rules.mk bench/rules.mk tests/docs/rules.mk
-include tests/conformance/rules.mk
+include tests/conformance/rules.mk tests/python/soak.mk
