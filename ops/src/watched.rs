@@ -38,8 +38,10 @@ impl Watched {
     pub(crate) fn sample(&self, hub: &Hub, cpus: CpuUse) {
         let (now, peaks) = (Observation::of(&self.monitor), self.monitor.take_peaks());
         let slow = lock(&self.record).rules.get(AlarmKind::SlowTask).clone();
-        let stuck = now.running.first().filter(|task| slow.enabled && task.age >= slow.duration());
-        let details = hub.courier.describe(stuck.iter().map(|task| task.thread).collect());
+        // Any alarm may want the oldest task's name, and `slow_task` its stack too.
+        let suspect = now.running.first();
+        let suspect = suspect.filter(|it| it.name.is_none() || it.age >= slow.duration());
+        let details = hub.courier.describe(suspect.iter().map(|task| task.thread).collect());
 
         let Record { rules, history, judges, is_retired } = &mut *lock(&self.record);
         if *is_retired {

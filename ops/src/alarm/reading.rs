@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use corepool::{Capacity, Histogram, SlowTask};
+use corepool::{Capacity, Histogram, RunningTask, SlowTask};
 
 use super::AlarmKind;
 use super::rules::Rule;
@@ -44,7 +44,7 @@ pub(crate) fn read(
         }
     }?;
     // Nobody is at fault as such, but whoever holds a worker longest is the first suspect.
-    let running = now.running.first().map(|task| (task.age, task.name.as_deref()));
+    let running = now.running.first().map(|task| (task.age, running_name(task, details)));
     let finished = interval.peaks.slow_runs.first().map(|it| (it.duration, it.name.as_deref()));
     if let Some((duration, Some(name))) = running.max(finished) {
         reading.detail += &format!("; longest task {:?}, {}", clip(name), rough(duration));
@@ -108,6 +108,10 @@ fn name_of(task: &SlowTask) -> Option<String> {
     task.name.as_deref().map(str::to_owned)
 }
 
+fn running_name<'a>(task: &'a RunningTask, details: &'a Details) -> Option<&'a str> {
+    task.name.as_deref().or_else(|| details.get(&task.thread)?.name.as_deref())
+}
+
 fn slow_task(
     rule: &Rule,
     history: &History,
@@ -115,10 +119,7 @@ fn slow_task(
     details: &Details,
 ) -> Option<Reading> {
     let running = &history.latest.running;
-    let named = running.iter().map(|task| {
-        let own = task.name.as_deref().map(str::to_owned);
-        (task.age, own.or_else(|| details.get(&task.thread)?.name.clone()))
-    });
+    let named = running.iter().map(|it| (it.age, running_name(it, details).map(str::to_owned)));
     let verbs = ["has been running", "ran"];
     let mut reading = slow(rule, named, &interval.peaks.slow_runs, &interval.runs, verbs)?;
     if let Some(stuck) = running.first().filter(|_| reading.ongoing > 0) {
