@@ -25,6 +25,7 @@ python-module: $(VENV)/.build
 	$(call develop,quick)
 
 lint-python: $(VENV)/.checks python-module
+	PYO3_PYTHON=$(PYTHON) cargo clippy --locked -p corepool-py --no-default-features -- -D warnings
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy

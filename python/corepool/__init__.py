@@ -16,6 +16,7 @@ from concurrent.futures import (
 )
 from concurrent.futures.thread import BrokenThreadPool
 
+from corepool import _native
 from corepool._errors import (
     AllFailedError,
     BatchRejectedError,
@@ -85,3 +86,38 @@ __all__ = [
     "sleep",
     "wait",
 ]
+
+# A build without the cargo feature `ops` has none of these.
+if hasattr(_native, "Supervisor"):
+    from corepool import sizing
+    from corepool._errors import DocumentError
+    from corepool._events import (
+        Advice,
+        Alarm,
+        AlarmKind,
+        Change,
+        Diagnosis,
+        Event,
+        Notice,
+        Refusal,
+        SettingChange,
+    )
+    from corepool._native import Source, Webhook
+    from corepool._supervisor import Supervisor
+
+    __all__ += [
+        "Advice",
+        "Alarm",
+        "AlarmKind",
+        "Change",
+        "Diagnosis",
+        "DocumentError",
+        "Event",
+        "Notice",
+        "Refusal",
+        "SettingChange",
+        "Source",
+        "Supervisor",
+        "Webhook",
+        "sizing",
+    ]

@@ -46,6 +46,19 @@ class AllFailedError(_WithDetails):
         super().__init__(message, exceptions)
 
 
+class DocumentError(_WithDetails, ValueError):
+    """A supervisor refused a configuration document, and changed nothing.
+
+    `origin` says where it came from, and `line` and `key` where the fault is, if it has a place.
+    """
+
+    def __init__(
+        self, message: str, origin: str, line: int | None, key: str | None, cause: str
+    ) -> None:
+        self.origin, self.line, self.key, self.cause = origin, line, key, cause
+        super().__init__(message, origin, line, key, cause)
+
+
 class RunTimeoutError(Exception):
     """The task ran past its `run_timeout`. Its thread was not killed, and may still be in it.
 

@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import concurrent.futures.thread
-import itertools
 import queue
-import sys
 import threading
-import traceback
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, cast
 
@@ -15,6 +12,7 @@ from corepool import _glue, _lifetime, _native, _setup
 from corepool._crew import Crew
 from corepool._lifetime import Pool
 from corepool._records import Closed, Config, RunningTask, Stats, UnstartedTask
+from corepool._stacks import task_stacks
 from corepool._submitter import Submitter
 from corepool._vocabulary import Duration, Growth, PresetSetup, Rejection, Settings, Setup, State
 from corepool._waiting import deadline_after
@@ -38,7 +36,8 @@ def _config_of(pool: Pool) -> Config:
     fields = pool.config()
     policy = fields["rejection"]
     fields["rejection"] = Rejection(policy) if policy else pool.crew.rejection_callback
-    fields["block_timeout"] = pool.crew.block_timeout
+    if not policy:
+        fields["block_timeout"] = pool.crew.block_timeout
     fields["growth"] = Growth(fields["growth"])
     return Config(**fields)
 
@@ -180,12 +179,11 @@ class ThreadPoolExecutor(Submitter, _Standard):
         """What each busy worker is doing, with its Python stack."""
         pool = _pool_of(self)
         names = {thread.ident: thread.name for thread in pool.crew.threads.copy()}
-        tasks, frames = pool.running_tasks(), sys._current_frames()
+        tasks = pool.running_tasks()
+        stacks = task_stacks(ident for _, ident, _ in tasks)
         running = []
         for name, ident, age in tasks:
-            whole = traceback.extract_stack(frames[ident]) if ident in frames else []
-            own = itertools.dropwhile(lambda frame: frame.filename == threading.__file__, whole)
-            stack = traceback.StackSummary(own)
+            stack = stacks[ident]
             name = name or (stack[0].name if stack else None)
             running.append(RunningTask(name, names.get(ident, ""), ident, age, stack))
         return running

@@ -20,6 +20,7 @@ STANDARD_LOGGER = logging.getLogger("concurrent.futures")
 
 cancelled_error = concurrent.futures.CancelledError
 carry_context = _tracers.carry_context
+document_error = _errors.DocumentError
 invalid_state_error = concurrent.futures.InvalidStateError
 method_type = types.MethodType
 new_lock = threading.RLock

@@ -1,14 +1,18 @@
 import concurrent.futures
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Generic, ParamSpec, TypeVar, final
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Generic, Literal, ParamSpec, TypeAlias, TypeVar, final
 
+from _typeshed import StrPath
 from typing_extensions import Self, disjoint_base
 
 from corepool._records import UnstartedTask
 from corepool._vocabulary import Duration, TaskState
+from corepool.sizing import Size
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
+_Pairs: TypeAlias = list[tuple[str, str]]
+_Family: TypeAlias = tuple[str, str, str, list[tuple[_Pairs, float, list[tuple[float, int]]]]]
 
 __all__ = [
     "MAX_WORKERS",
@@ -19,14 +23,21 @@ __all__ = [
     "Pool",
     "Port",
     "Route",
+    "Source",
+    "Supervisor",
+    "Webhook",
     "WorkerBody",
     "adopt_main_thread",
     "begin_exit",
+    "cpu_bound",
+    "cpus",
     "interrupted",
+    "io_bound",
     "is_exiting",
     "partition",
     "result_or_cancel",
     "seconds",
+    "size_for_load",
     "sleep_in_task",
     "wait_for_all",
 ]
@@ -145,6 +156,56 @@ class Completions(Generic[_T]):
 class WorkerBody:
     def run(self) -> None: ...
 
+@final
+class Source:
+    """A configuration document to follow, for when its location alone does not say enough."""
+
+    def __new__(
+        cls,
+        location: StrPath,
+        *,
+        format: Literal["toml", "yaml", "json"] | None = None,
+        interval: Duration | None = None,
+        pointer: str | None = None,
+        headers: Mapping[str, str] | None = None,
+        ca_file: StrPath | None = None,
+        client_certificate: tuple[StrPath, StrPath] | None = None,
+    ) -> Self: ...
+
+@final
+class Webhook:
+    """Where to post alarms, each as a JSON object of its fields."""
+
+    def __new__(
+        cls, url: str, *, template: str | None = None, headers: Mapping[str, str] | None = None
+    ) -> Self: ...
+
+@final
+class Supervisor:
+    def __new__(
+        cls,
+        listener: object,
+        pools: Sequence[Pool],
+        config: Source | None,
+        listen: str | None,
+        webhooks: Sequence[Webhook],
+        sample_interval: Duration,
+        has_gil: bool,
+    ) -> Self: ...
+    def successor(self, pools: Sequence[Pool]) -> Supervisor: ...
+    def add_pool(self, pool: Pool) -> None: ...
+    def remove_pool(self, name: str) -> bool: ...
+    def pools(self) -> list[str]: ...
+    def apply(self, text: bytes, format: str | None) -> str: ...
+    def url(self) -> str | None: ...
+    def metrics(self) -> list[_Family]: ...
+    def prometheus(self) -> str: ...
+    def json(self) -> str: ...
+    def alarms(self) -> list[str]: ...
+    def advice(self) -> list[tuple[str, str, str, str, _Pairs, str]]: ...
+    def is_closed(self) -> bool: ...
+    def close(self, timeout: Duration | None) -> bool: ...
+
 def interrupted() -> bool:
     """Whether the task that this thread is running has been asked to stop."""
 
@@ -158,3 +219,13 @@ def result_or_cancel(future: concurrent.futures.Future[_T], timeout: float | Non
 def seconds(timeout: Duration) -> float: ...
 def sleep_in_task(duration: Duration) -> bool | None: ...
 def wait_for_all(futures: list[Future[_T]], timeout: float | None) -> None: ...
+def cpus() -> int: ...
+def cpu_bound() -> Size: ...
+def io_bound() -> Size: ...
+def size_for_load(
+    rate: float,
+    task_time: Duration,
+    peak_rate: float | None,
+    burst: Duration | None,
+    downstream_limit: int | None,
+) -> Size: ...

@@ -10,6 +10,7 @@ static GLUE: PyOnceLock<Glue> = PyOnceLock::new();
 macro_rules! glue {
     ($($name:ident),* $(,)?) => {
         /// Each field but the first has a namesake in `corepool._glue`.
+        #[cfg_attr(not(feature = "ops"), allow(dead_code))]
         pub struct Glue {
             pub future_class: Py<PyType>,
             $(pub $name: Py<PyAny>,)*
@@ -32,6 +33,7 @@ glue!(
     broken_error,
     cancelled_error,
     carry_context,
+    document_error,
     forget_visitor,
     invalid_state_error,
     log_callback_failure,

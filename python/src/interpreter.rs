@@ -15,7 +15,7 @@ use crate::glue::glue;
 use crate::guarded::Guarded;
 
 /// How long the main thread waits between looks for a signal.
-const SIGNAL_SLICE: Duration = Duration::from_millis(20);
+pub const SIGNAL_SLICE: Duration = Duration::from_millis(20);
 
 static MAIN_THREAD: AtomicU64 = AtomicU64::new(0);
 static EXITING: AtomicBool = AtomicBool::new(false);
@@ -47,7 +47,7 @@ pub fn adopt_main_thread(ident: u64) {
 }
 
 #[allow(clippy::useless_conversion, reason = "the width of `c_ulong` varies by target")]
-fn is_main_thread() -> bool {
+pub fn is_main_thread() -> bool {
     // SAFETY: it has no preconditions.
     MAIN_THREAD.load(Relaxed) == u64::from(unsafe { ffi::PyThread_get_thread_ident() })
 }

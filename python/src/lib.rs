@@ -13,6 +13,8 @@ mod glue;
 mod guarded;
 mod interpreter;
 mod observers;
+#[cfg(feature = "ops")]
+mod ops;
 mod pool;
 mod route;
 mod settings;
@@ -36,6 +38,10 @@ mod _native {
         settings::seconds,
         snapshots::Histogram,
     };
+
+    #[cfg(feature = "ops")]
+    #[pymodule_export]
+    use crate::ops::{Source, Supervisor, Webhook, cpu_bound, cpus, io_bound, size_for_load};
 
     #[pymodule_export]
     const MAX_WORKERS: usize = corepool::MAX_WORKERS;

@@ -28,7 +28,7 @@ fn invalid(setting: &'static str, value: &Value<'_>, problem: impl Into<String>)
     config_error(ConfigError::new(setting, format_args!("{value:?}"), problem))
 }
 
-fn typed<'py, T: FromPyObjectOwned<'py>>(
+pub fn typed<'py, T: FromPyObjectOwned<'py>>(
     setting: &'static str,
     value: &Value<'py>,
     expected: &str,

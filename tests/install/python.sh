@@ -18,5 +18,6 @@ for source in "$scratch"/*.whl "$scratch"/*.tar.gz "git+file://$root@$(git -C "$
     cd "$scratch/job"
     ../venv/bin/pip install --quiet --no-cache-dir "$source"
     ../venv/bin/python -I hash_folder.py . | grep 'terminated, 3 hashed, 0 failed'
+    ../venv/bin/python -I -c 'import corepool; assert corepool.Supervisor(listen=0).url'
     ls ../venv/lib/*/site-packages/corepool/{py.typed,_native.pyi} >/dev/null
 done

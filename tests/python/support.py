@@ -6,6 +6,7 @@ import sys
 import textwrap
 import threading
 import time
+import urllib.request
 
 PATIENCE = 60
 """Seconds after which something that must happen is taken not to."""
@@ -58,6 +59,12 @@ def assert_collected(reference):
         return reference() is None
 
     eventually(is_gone)
+
+
+def fetch(url):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(url, timeout=PATIENCE) as reply:
+        return reply.read().decode()
 
 
 def run_script(source, *, status=0, quiet=True):
