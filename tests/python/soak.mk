@@ -2,7 +2,7 @@
 
 soak: soak-python
 
-SOAK_PYTHON_TASKS ?= 10000000
+SOAK_PYTHON_TASKS ?= 3000000
 SOAK_PYTHON_CYCLES ?= 10000
 FREE_THREADED := $(TOOLS)/python-freethreading-3.14
 SOAK_VENV := $(TOOLS)/wheels/soak

@@ -17,7 +17,7 @@ from support import eventually
 TASKS = int(os.environ.get("COREPOOL_TASKS", 15_000))
 CYCLES = int(os.environ.get("COREPOOL_CYCLES", 16))
 SEED = int(os.environ.get("COREPOOL_SEED", 1))
-CEILINGS = (1000, 1, 2, 3, 4, 8, 16, 64)
+CEILINGS = (1000, *(1, 2, 3, 4, 8, 16, 64) * 5)
 
 
 def resources():
