@@ -2,7 +2,7 @@
 //!
 //! An atomic read-modify-write costs about as much as all the rest of queueing a task. So this lock is
 //! released with a plain store. The price is that the releaser can miss a thread that is just going to
-//! sleep, and so sleepers wake by themselves after a short nap. Like std's, it has no process-wide
+//! sleep, and so sleepers wake by themselves after a nap. Like std's, it has no process-wide
 //! state for `fork` to catch locked.
 
 use std::cell::{Cell, UnsafeCell};
@@ -29,7 +29,10 @@ const LONGEST_TURN: Duration = Duration::from_micros(20);
 const SHORTEST_TURN: Duration = Duration::from_nanos(200);
 /// A collision this soon after the last one means that tasks are that short.
 const SOON: Duration = Duration::from_nanos(1500);
-const NAP: Duration = Duration::from_millis(1);
+/// Only the thread that marks the lock as contended can be missed, so only its nap is short. If all
+/// were, a thousand sleepers would keep the holder off the CPU.
+const SHORTEST_NAP: Duration = Duration::from_millis(1);
+const LONGEST_NAP: Duration = Duration::from_millis(900);
 
 #[derive(Default)]
 #[repr(C)]
@@ -98,8 +101,14 @@ impl<T> HotLock<T> {
             }
         }
         // Others may still be asleep, so whoever gets it this way must wake the next.
-        while self.state.swap(CONTENDED, Ordering::Acquire) != FREE {
-            os::sleep_while(&self.state, CONTENDED, NAP);
+        let mut nap = LONGEST_NAP;
+        loop {
+            match self.state.swap(CONTENDED, Ordering::Acquire) {
+                FREE => return,
+                CONTENDED => nap = LONGEST_NAP.min(nap * 2),
+                _ => nap = SHORTEST_NAP,
+            }
+            os::sleep_while(&self.state, CONTENDED, nap);
         }
     }
 }
@@ -131,5 +140,66 @@ impl<T> DerefMut for HotGuard<'_, T> {
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: this is the only guard.
         unsafe { &mut *self.0.value.get() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+    use std::{fs, thread};
+
+    use super::*;
+
+    fn times_slept() -> u64 {
+        let status = fs::read_to_string("/proc/thread-self/status").unwrap();
+        let count = status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"));
+        count.unwrap().trim().parse().unwrap()
+    }
+
+    #[test]
+    fn one_thread_holds_it_at_a_time() {
+        os::cpu_count();
+        let lock = HotLock::new(0u64);
+        thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| (0..100_000).for_each(|_| *lock.lock() += 1));
+                scope.spawn(|| (0..100_000).for_each(|_| *lock.lock_in_stream() += 1));
+            }
+        });
+        assert_eq!(*lock.lock(), 800_000);
+    }
+
+    #[test]
+    fn a_crowd_sleeps_while_the_holder_is_held_up() {
+        let (lock, ready) = (HotLock::new(()), Barrier::new(21));
+        let held = lock.lock();
+        let wait = || {
+            ready.wait();
+            let before = times_slept();
+            drop(lock.lock());
+            times_slept() - before
+        };
+        thread::scope(|scope| {
+            let crowd: Vec<_> = (0..20).map(|_| scope.spawn(wait)).collect();
+            ready.wait();
+            thread::sleep(SHORTEST_NAP * 300);
+            drop(held);
+            let naps: u64 = crowd.into_iter().map(|thread| thread.join().unwrap()).sum();
+            assert!(naps < 20 * 30, "{naps}");
+        });
+    }
+
+    #[test]
+    fn a_sleeper_that_the_releaser_missed_wakes_by_itself() {
+        let lock = HotLock::new(());
+        std::mem::forget(lock.lock());
+        thread::scope(|scope| {
+            scope.spawn(|| drop(lock.lock()));
+            while lock.state.load(Ordering::Relaxed) != CONTENDED {
+                thread::yield_now();
+            }
+            lock.state.store(FREE, Ordering::Release);
+        });
+        assert_eq!(lock.state.load(Ordering::Relaxed), FREE);
     }
 }
