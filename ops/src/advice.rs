@@ -170,7 +170,8 @@ fn cpu_bound(recent: &Period<'_>, shape: Shape, host: Host) -> Option<Finding> {
         counted(cpus as u64, "CPU"),
         spare.max(0.0),
     );
-    let fills_one_cpu = (0.85..1.25).contains(&process) && used >= 0.3;
+    // A thread keeps the lock while it waits for a CPU, so that time counts too.
+    let fills_one_cpu = process + recent.mean(|it| it.cpus.denied) >= 0.85 && used >= 0.3;
     // One worker shows nothing of the lock, which its tasks may well release.
     if host.has_gil
         && active >= 1.5

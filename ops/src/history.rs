@@ -6,6 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 use corepool::{Capacity, Config, Growth, Histogram, Monitor, Peaks, RunningTask, SlowTask};
 use corepool::{State, Stats};
 
+use crate::advice::Host;
 use crate::os;
 
 const SAMPLES_KEPT: usize = 300;
@@ -18,27 +19,32 @@ pub(crate) struct CpuUse {
     pub(crate) process: f64,
     /// What the process could have had besides.
     pub(crate) spare: f64,
+    /// What its threads were ready to use, and had to wait for. Measured only under a GIL.
+    pub(crate) denied: f64,
 }
 
 pub(crate) struct CpuGauge {
-    cpus: usize,
+    host: Host,
     at: Instant,
     process: Duration,
+    denied: Duration,
     idle: Option<Duration>,
 }
 
 impl CpuGauge {
-    pub(crate) fn new(cpus: usize) -> Self {
+    pub(crate) fn new(host: Host) -> Self {
         let (process, idle) = (os::process_cpu_time(), os::machine_idle_time());
-        Self { cpus, at: Instant::now(), process, idle }
+        let denied = if host.has_gil { os::process_cpu_wait() } else { Duration::ZERO };
+        Self { host, at: Instant::now(), process, denied, idle }
     }
 
     pub(crate) fn read(&mut self) -> CpuUse {
-        let then = std::mem::replace(self, Self::new(self.cpus));
+        let then = std::mem::replace(self, Self::new(self.host));
         let rate = |now: Duration, was| now.saturating_sub(was).div_duration_f64(self.at - then.at);
         let process = rate(self.process, then.process);
         let idle = self.idle.zip(then.idle).map_or(f64::INFINITY, |(now, was)| rate(now, was));
-        CpuUse { process, spare: idle.min(self.cpus as f64 - process) }
+        let denied = rate(self.denied, then.denied);
+        CpuUse { process, spare: idle.min(self.host.cpus as f64 - process), denied }
     }
 }
 

@@ -130,7 +130,7 @@ impl Hub {
     }
 
     pub(crate) fn sample_until_stopped(&self) {
-        let mut gauge = CpuGauge::new(self.host.cpus);
+        let mut gauge = CpuGauge::new(self.host);
         while !self.stop.wait(self.plan.sample_interval) {
             let cpus = gauge.read();
             for pool in self.pools() {

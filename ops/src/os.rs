@@ -192,6 +192,15 @@ pub(crate) fn process_cpu_time() -> Duration {
     Duration::new(used.tv_sec as u64, used.tv_nsec as u32)
 }
 
+/// How long this process's live threads have been ready to run, with no CPU to run on.
+pub(crate) fn process_cpu_wait() -> Duration {
+    let wait = |thread: std::fs::DirEntry| {
+        let figures = std::fs::read_to_string(thread.path().join("schedstat")).ok()?;
+        figures.split_whitespace().nth(1)?.parse().ok().map(Duration::from_nanos)
+    };
+    std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten().filter_map(wait).sum()
+}
+
 /// How long the machine's CPUs have been idle, in all.
 pub(crate) fn machine_idle_time() -> Option<Duration> {
     let uptime = std::fs::read_to_string("/proc/uptime").ok()?;
