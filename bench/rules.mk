@@ -8,7 +8,7 @@ DEBIAN_PEERS := libtbb-dev libboost-dev libglib2.0-dev pkg-config default-jdk-he
 BENCH_CXX := $(CXX) -O2 -std=c++20 -pthread -Wall -Wextra -Werror
 BENCH_CARGO := --locked --manifest-path bench/rust/Cargo.toml --target-dir $(BENCH)/rust
 
-bench: bench-native $(if $(TABLES),,bench-python)
+bench: bench-native $(if $(TABLES),,bench-python bench-free-threaded)
 
 bench-native: $(BENCH)/debian_peers $(BENCH)/conda_peers $(BENCH)/Peers.class $(BENCH)/corepool
 	cargo build --release $(BENCH_CARGO)

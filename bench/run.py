@@ -162,7 +162,7 @@ def memory() -> None:
 
 
 def wide() -> None:
-    """Every size, body, rhythm and machine condition. Takes about a quarter of an hour."""
+    """Every size, body, rhythm and machine condition."""
     sizes = sorted({1, *WORKERS, 32 * len(CPUS)})
     bodies = {
         "empty": 0,

@@ -1,8 +1,17 @@
-.PHONY: lint-python test-python demo-python bench-python python-module
+.PHONY: lint-python test-python demo-python bench-python bench-free-threaded bench-python-features python-module
 
 VENV := $(TOOLS)/venv
 # $(call develop,cargo profile): builds the native module into python/corepool, for $(VENV).
 develop = VIRTUAL_ENV=$(VENV) $(VENV)/bin/maturin develop --quiet --locked --profile $(1)
+
+FREE_THREADED := $(TOOLS)/python-freethreading-3.14
+# $(call free_threaded_venv,folder,cargo profile): a new environment on that Python, with corepool.
+define free_threaded_venv
+$(FREE_THREADED)/bin/python -m venv --clear $(1)
+$(VENV)/bin/maturin build --quiet --locked --profile $(2) --target-dir target/free-threaded \
+	--interpreter $(FREE_THREADED)/bin/python --out $(1)
+$(1)/bin/pip install --quiet --disable-pip-version-check $(1)/*.whl
+endef
 
 lint: lint-python
 test: test-python
@@ -20,6 +29,10 @@ $(VENV)/.build: pyproject.toml | prerequisites
 $(VENV)/.checks: $(VENV)/.build
 	$(VENV)/bin/pip install --quiet --group lint --group test --group ecosystem
 	@touch $@
+
+$(FREE_THREADED)/bin/python:
+	@$(call need,micromamba,micromamba for the free-threaded Python from conda-forge)
+	micromamba create --quiet --yes --prefix $(FREE_THREADED) --channel conda-forge python-freethreading=3.14
 
 python-module: $(VENV)/.build
 	$(call develop,quick)
@@ -40,3 +53,11 @@ demo-python: python-module
 bench-python: $(VENV)/.build
 	$(call develop,release)
 	$(VENV)/bin/python bench/python_tasks.py
+
+bench-free-threaded: $(VENV)/.build $(FREE_THREADED)/bin/python
+	$(call free_threaded_venv,$(TOOLS)/wheels/bench,release)
+	$(TOOLS)/wheels/bench/bin/python bench/python_tasks.py
+
+bench-python-features: $(VENV)/.build
+	$(call develop,release)
+	$(VENV)/bin/python bench/python_features.py
