@@ -7,6 +7,7 @@ mod crew;
 mod hot_lock;
 mod lifecycle;
 mod locked;
+mod offer;
 mod queue;
 mod reconfigure;
 mod run;
