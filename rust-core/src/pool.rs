@@ -123,7 +123,7 @@ impl ThreadPool {
 
     /// A snapshot of the gauges and counters.
     pub fn stats(&self) -> Stats {
-        self.kernel.stats()
+        self.kernel.settled_stats()
     }
 
     /// Starts an idle worker if there are fewer than `core_workers`, and says whether it did.

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use super::{Kernel, Scope};
 use crate::metrics::{Meter, Timings};
 use crate::outcome::Outcome;
 use crate::park::Parker;
+use crate::spin;
 use crate::stats::Counters;
-use crate::sync::Padded;
 use crate::sync::atomic::{AtomicU64, Ordering};
+use crate::sync::{self, Padded};
+use crate::time::Moment;
 
 /// The part of a worker that other threads can reach.
 pub(crate) struct Worker {
@@ -181,6 +184,21 @@ impl Crew {
     /// The raised finishing marks.
     pub(super) fn marks(&self) -> Vec<(Arc<Worker>, u64)> {
         self.roster.iter().filter_map(|w| w.mark().map(|mark| (w.clone(), mark))).collect()
+    }
+}
+
+impl Kernel {
+    /// Waits until workers that were finishing are back in the pool's view, or in user code.
+    pub(super) fn outwait(&self, marks: &[(Arc<Worker>, u64)]) {
+        Scope::lower_own_mark();
+        let fallen = || marks.iter().all(|(worker, mark)| worker.mark() != Some(*mark));
+        let _ = self.parking.block(Moment::NEVER, |until| {
+            spin::until(until, fallen) || {
+                // The worker has lost its CPU, perhaps to this very thread.
+                sync::yield_now();
+                fallen()
+            }
+        });
     }
 }
 

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use super::admission::Action;
 use super::claim::Phase;
-use super::crew::Worker;
 use super::scope::Scope;
 use super::submit::{Refused, refused};
 use super::task::Task;
@@ -19,7 +18,6 @@ use crate::outcome::{DropReason, Outcome};
 use crate::park::Parker;
 use crate::settings::{Cause, Policy, Rejection};
 use crate::time::Moment;
-use crate::{spin, sync};
 
 /// Before it blocks on a long queue, a submitter leaves the workers alone for this long.
 const REFILL_PAUSE: Duration = Duration::from_micros(6);
@@ -85,7 +83,8 @@ impl<'a> Offer<'a> {
             let marks = pool.crew.marks();
             if !marks.is_empty() {
                 drop(pool);
-                self.outwait(&marks);
+                self.has_outwaited_marks = true;
+                self.kernel.outwait(&marks);
                 return Ok(Step::Again(task));
             }
         }
@@ -116,20 +115,6 @@ impl<'a> Offer<'a> {
             pool.enqueue(task, Phase::Queued, priority);
         }
         Step::Accepted
-    }
-
-    /// Waits until workers that were about to become free are back in the pool's view.
-    fn outwait(&mut self, marks: &[(Arc<Worker>, u64)]) {
-        self.has_outwaited_marks = true;
-        Scope::lower_own_mark();
-        let fallen = || marks.iter().all(|(worker, mark)| worker.mark() != Some(*mark));
-        let _ = self.kernel.parking.block(Moment::NEVER, |until| {
-            spin::until(until, fallen) || {
-                // The worker has lost its CPU, perhaps to this very thread.
-                sync::yield_now();
-                fallen()
-            }
-        });
     }
 
     fn spawn(&mut self, mut pool: Locked<'_>, task: Task) -> Step {

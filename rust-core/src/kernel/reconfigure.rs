@@ -75,6 +75,16 @@ impl Kernel {
         pool.paused = pool.state == State::Running;
     }
 
+    /// For a caller that may just have seen a result, and expects its worker to count as free.
+    /// A raised mark does not show that: the worker may yet lower it to run a callback.
+    pub(crate) fn settled_stats(self: &Arc<Self>) -> Stats {
+        let marks = if self.is_inherited() { Vec::new() } else { self.inbox().crew.marks() };
+        if !marks.is_empty() {
+            self.outwait(&marks);
+        }
+        self.stats()
+    }
+
     pub(crate) fn stats(self: &Arc<Self>) -> Stats {
         if self.is_inherited() {
             return Counters::default().snapshot(State::Terminated, self.initial.queue_capacity);
@@ -83,12 +93,11 @@ impl Kernel {
         let (crew, counts) = (&pool.crew, pool.counts());
         let mut counters = pool.counters.clone();
         crew.roster.iter().for_each(|worker| worker.add_counts_to(&mut counters));
-        let finishing = crew.roster.iter().filter(|worker| worker.mark().is_some()).count();
         let workers = crew.size - crew.unconfirmed;
         let mut stats = Stats {
             paused: pool.paused,
             workers,
-            active: workers.min(pool.engaged(&counts) - finishing),
+            active: workers.min(pool.engaged(&counts)),
             largest: crew.largest,
             queued: counts.queued(),
             scheduled: pool.layers.timers.len(),

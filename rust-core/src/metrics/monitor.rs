@@ -127,7 +127,7 @@ impl Monitor {
         self.kernel.is_inherited()
     }
 
-    /// As [`ThreadPool::stats`].
+    /// As [`ThreadPool::stats`], but never waits: a worker that has just given a result may be `active`.
     pub fn stats(&self) -> Stats {
         self.kernel.stats()
     }

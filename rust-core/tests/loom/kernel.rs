@@ -99,6 +99,17 @@ fn submit_get_submit_is_never_refused_by_a_hand_off_pool() {
 }
 
 #[test]
+fn a_worker_that_reads_as_inactive_takes_the_next_task() {
+    model(|| {
+        let pool = build(sized(1, 1, 0));
+        drop(pool.submit(|| ()).unwrap());
+        if pool.stats().active == 0 {
+            pool.execute(|| ()).unwrap();
+        }
+    });
+}
+
+#[test]
 fn a_refused_thread_against_a_second_submitter_strands_nothing() {
     for refusals in [1, usize::MAX] {
         model(move || {

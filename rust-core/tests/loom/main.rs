@@ -14,7 +14,7 @@
 //! | Shutdown | the fast path stays open; idle workers, blocked submitters or sleepers are not told |
 //! | Cancelling | the phase is read before the lock; closing a running task is not atomic |
 //! | Futures | a new watcher does not look again; settling is relaxed; a reader looks before it leaves |
-//! | Room, idleness | workers pop past a blocked submitter; a reservation ends unannounced |
+//! | Room, idleness | workers pop past a blocked submitter; a reservation ends unannounced; a mark reads as idle |
 //! | Keys, nesting | a busy key is ignored; a cancelled holder keeps it; nested waiters are not roused |
 //! | Timers | a new one wakes nobody; draining ignores them; re-arming ignores shutdown |
 //! | Deadlines | expiry ignores that the task has started |
