@@ -60,14 +60,28 @@ impl<'a> Port<'a> {
     /// Submits work with no future.
     #[inline(always)]
     pub fn execute<W: Work>(self, work: W) -> Result<(), SubmitError<W>> {
+        // Other work needs an allocation, which is better made before the lock is taken.
+        if Task::holds_inline::<W>()
+            && !self.options.has_label()
+            && let Some(way) = self.kernel.clear_way(self.options)
+        {
+            way.append(|| Task::plain(work));
+            return Ok(());
+        }
+        self.execute_slowly(work)
+    }
+
+    #[inline(never)]
+    fn execute_slowly<W: Work>(self, work: W) -> Result<(), SubmitError<W>> {
         self.offer(self.entry(work)).map_err(|refused| give_back(*refused))
     }
 
     /// Submits work, with a future.
     #[inline(always)]
     pub fn submit<W: Work>(self, work: W) -> Result<Future<W::Output>, SubmitError<W>> {
-        let (task, future) = self.promise(work);
-        self.offer(task).map(|()| future).map_err(|refused| give_back(*refused))
+        let (task, reader) = Promise::pair(self.kernel, work, self.options);
+        let future = Future::new(reader);
+        self.offer_hosted(task).map(|()| future).map_err(|refused| give_back(*refused))
     }
 
     /// Submits work as a timer.
@@ -131,7 +145,7 @@ impl<'a> Port<'a> {
     #[inline]
     pub fn submit_task<H: HostTask + Clone>(self, task: H) -> Result<(), Refusal> {
         self.check(&task);
-        self.offer(Task::hosted(task)).map_err(|refused| refused.reason)
+        self.offer_hosted(task).map_err(|refused| refused.reason)
     }
 
     /// Submits a host's own future as a timer.
@@ -210,6 +224,15 @@ impl<'a> Port<'a> {
     }
 
     #[inline(always)]
+    fn offer_hosted<H: HostTask + Clone>(self, task: H) -> Result<(), Refused> {
+        let Some(way) = self.kernel.clear_way(self.options) else {
+            return self.offer(Task::hosted(task));
+        };
+        way.append(|| Task::hosted(task));
+        Ok(())
+    }
+
+    #[inline(never)]
     fn offer(self, task: Task) -> Result<(), Refused> {
         self.kernel.offer(task, self.options).or_else(|refused| self.settle_discard(refused))
     }

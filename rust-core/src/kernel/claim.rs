@@ -339,8 +339,9 @@ impl Claim {
     /// Says whether the task has settled and this was its last reader, who must then clean up.
     #[inline]
     pub(crate) fn remove_reader(&self) -> bool {
-        let word = self.word.fetch_sub(ONE_READER, Ordering::AcqRel) - ONE_READER;
-        word & SETTLED != 0 && !Reached(word).has_readers()
+        let is_last = |word: u32| word & SETTLED != 0 && word / ONE_READER == 1;
+        // Nobody looks at the count again after that, so there is no need to lower it.
+        is_last(self.load()) || is_last(self.word.fetch_sub(ONE_READER, Ordering::AcqRel))
     }
 
     pub(crate) fn due(&self) -> Option<Moment> {

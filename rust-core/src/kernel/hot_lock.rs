@@ -25,7 +25,9 @@ const CONTENDED: u32 = 3;
 const BACKOFF_PAUSES: [u32; 6] = [2, 4, 8, 32, 64, 128];
 /// Two streams that keep colliding do better taking turns of up to this long, since passing the lock's
 /// cache line between them costs more than a short task does.
-const LONGEST_TURN: Duration = Duration::from_micros(20);
+const LONGEST_TURN: Duration = Duration::from_micros(200);
+/// A longer turn is slept through, which leaves the CPU to the other end of the queue.
+const LONGEST_SPIN: Duration = Duration::from_micros(10);
 const SHORTEST_TURN: Duration = Duration::from_nanos(200);
 /// A collision this soon after the last one means that tasks are that short.
 const SOON: Duration = Duration::from_nanos(1500);
@@ -85,7 +87,11 @@ impl<T> HotLock<T> {
             None => SHORTEST_TURN,
         };
         let turn = turn.clamp(SHORTEST_TURN, LONGEST_TURN);
-        spin::stand_back(turn);
+        if turn <= LONGEST_SPIN {
+            spin::stand_back(turn);
+        } else {
+            std::thread::sleep(turn);
+        }
         if self.try_take(HELD_IN_STREAM).is_err() {
             self.take_contended(HELD_IN_STREAM);
         }

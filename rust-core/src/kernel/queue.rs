@@ -82,14 +82,15 @@ fn start(task: &Task) -> Option<Phase> {
 }
 
 impl Intake {
-    #[inline]
-    pub(super) fn push(&mut self, task: Task) {
+    #[inline(always)]
+    pub(super) fn push(&mut self, task: impl FnOnce() -> Task) {
         if self.open.len() == SEGMENT {
             self.seal();
         }
+        self.open.reserve(1);
         // A worker was the last to touch this buffer, and unlocking waits for every store.
         prefetch(self.open.as_ptr().wrapping_add(self.open.len() + LOOKAHEAD));
-        self.open.push(task);
+        self.open.push(task());
         self.added += 1;
     }
 
@@ -121,7 +122,7 @@ impl Queue<'_> {
     pub(super) fn push(&mut self, task: Task, phase: Phase, priority: i32) {
         self.front.due += usize::from(phase == Phase::Due);
         if priority == 0 {
-            return self.back.push(task);
+            return self.back.push(|| task);
         }
         self.back.lanes.entry(priority).or_default().push_back(task);
         self.back.added += 1;
@@ -243,7 +244,7 @@ impl Queue<'_> {
         let added = self.back.added;
         let segments = mem::take(&mut self.back.full).into_iter();
         for task in segments.chain([mem::take(&mut self.back.open)]).flatten() {
-            if task.is_dead() { litter.push(task) } else { self.back.push(task) }
+            if task.is_dead() { litter.push(task) } else { self.back.push(|| task) }
         }
         self.back.added = added;
         self.front.dead = 0;

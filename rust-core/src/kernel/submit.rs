@@ -24,17 +24,56 @@ const BATCH_STRIDE: usize = 1024;
 /// How long a submitter waits for a finishing worker to take its task, before it wakes another.
 const PATIENCE_WITH_FINISHER: Duration = Duration::from_micros(5);
 
-impl Inbox {
-    /// Queues an ordinary task, for which `clear_way` has room.
+/// The inbox, locked, with room for an ordinary task.
+pub(crate) struct ClearWay<'a> {
+    kernel: &'a Arc<Kernel>,
+    inbox: HotGuard<'a, Inbox>,
+}
+
+impl ClearWay<'_> {
+    /// Queues the task, and unlocks.
     #[inline(always)]
-    fn append(&mut self, task: Task) {
-        if let Some(claim) = task.claim() {
-            claim.advance(Phase::Queued);
+    pub(crate) fn append(mut self, task: impl FnOnce() -> Task) {
+        let needs_call = self.inbox.crew.needs_call();
+        if needs_call {
+            self.inbox.sampler.notice_lull();
         }
+        self.inbox.append(task);
+        if needs_call {
+            self.call_worker();
+        }
+    }
+
+    #[inline(never)]
+    fn call_worker(self) {
+        // One who submits on seeing a result outruns the worker that gave it. Waking another would
+        // cost a system call, and leave two workers competing for the submitter's CPU.
+        if let Some((worker, mark)) = self.inbox.crew.about_to_look() {
+            let kernel = self.kernel.clone(); // The task may free the handle that it is part of.
+            drop(self.inbox);
+            let limit = Moment::now().plus(PATIENCE_WITH_FINISHER);
+            spin::until(limit, || worker.mark() != Some(mark));
+            return call_if_news(kernel.inbox());
+        }
+        call_if_news(self.inbox);
+    }
+}
+
+impl Inbox {
+    /// Queues an ordinary task, for which `clear_way` has room. It is made last, so that it goes
+    /// from registers straight to its place: copying it there would stall on its own stores.
+    #[inline(always)]
+    fn append(&mut self, task: impl FnOnce() -> Task) {
         self.clear_way -= 1;
         self.counters.accepted += 1;
         let stamp = self.sampler.next();
-        self.intake.push(task.stamped(stamp));
+        self.intake.push(|| {
+            let task = task();
+            if let Some(claim) = task.claim() {
+                claim.advance(Phase::Queued);
+            }
+            task.stamped(stamp)
+        });
     }
 
     /// The moment from which the task is the pool's.
@@ -49,41 +88,28 @@ impl Inbox {
 }
 
 impl Kernel {
-    /// Gives the task to the pool, or says why not and gives it back.
+    /// `None` if a task with these options needs the full decision.
     #[inline(always)]
+    pub(crate) fn clear_way<'a>(
+        self: &'a Arc<Self>,
+        options: &TaskOptions,
+    ) -> Option<ClearWay<'a>> {
+        if !options.is_ordinary() || self.is_inherited() {
+            return None;
+        }
+        let inbox = self.inbox.lock_in_stream();
+        (inbox.clear_way > 0).then_some(ClearWay { kernel: self, inbox })
+    }
+
+    /// Gives the task to the pool, or says why not and gives it back.
     pub(crate) fn offer(
         self: &Arc<Self>,
         task: Task,
         options: &TaskOptions,
     ) -> Result<(), Refused> {
-        if options.is_ordinary() && !self.is_inherited() {
-            let mut inbox = self.inbox.lock_in_stream();
-            if inbox.clear_way > 0 {
-                if inbox.crew.needs_call() {
-                    self.append_and_call(inbox, task);
-                } else {
-                    inbox.append(task);
-                }
-                return Ok(());
-            }
-        }
-        self.offer_in_full(task, options)
-    }
-
-    #[inline(never)]
-    fn append_and_call(self: &Arc<Self>, mut inbox: HotGuard<'_, Inbox>, task: Task) {
-        inbox.sampler.notice_lull();
-        inbox.append(task);
-        // One who submits on seeing a result outruns the worker that gave it. Waking another would
-        // cost a system call, and leave two workers competing for the submitter's CPU.
-        if let Some((worker, mark)) = inbox.crew.about_to_look() {
-            let kernel = self.clone(); // The task may free the handle that `self` is part of.
-            drop(inbox);
-            let limit = Moment::now().plus(PATIENCE_WITH_FINISHER);
-            spin::until(limit, || worker.mark() != Some(mark));
-            return call_if_news(kernel.inbox());
-        }
-        call_if_news(inbox);
+        let Some(way) = self.clear_way(options) else { return self.offer_in_full(task, options) };
+        way.append(|| task);
+        Ok(())
     }
 
     /// Offers tasks in order, and stops at the first refusal. The tasks after it stay in `tasks`.
@@ -97,7 +123,7 @@ impl Kernel {
                 let mut inbox = self.inbox();
                 inbox.sampler.notice_lull();
                 let fitting = tasks.len().min(inbox.clear_way).min(BATCH_STRIDE);
-                tasks.drain(..fitting).for_each(|task| inbox.append(task));
+                tasks.drain(..fitting).for_each(|task| inbox.append(|| task));
                 call_if_news(inbox);
             }
             let Some(task) = tasks.pop_front() else { return Ok(()) };

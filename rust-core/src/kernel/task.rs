@@ -216,9 +216,17 @@ pub(crate) struct Task {
 }
 
 impl Task {
+    pub(crate) const fn holds_inline<W: Work>() -> bool {
+        fits::<Plain<W>>()
+    }
+
     #[inline]
     pub(crate) fn plain<W: Work>(work: W) -> Self {
-        if fits::<Plain<W>>() { Self::new(Plain(work)) } else { Self::new(Boxed(Box::new(work))) }
+        if Self::holds_inline::<W>() {
+            Self::new(Plain(work))
+        } else {
+            Self::new(Boxed(Box::new(work)))
+        }
     }
 
     #[inline]
