@@ -1,4 +1,4 @@
-//! A C task as the core's `Work`: in full, and in the three-word forms that need no allocation.
+//! A C task as the core's `Work`: in full, and in small forms for the common cases.
 
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -235,6 +235,13 @@ pub(crate) struct SmallCall(pub(crate) CallFn, pub(crate) Opaque, pub(crate) cor
 #[derive(Clone, Copy)]
 pub(crate) struct SmallInline(CallFn, [Opaque; 2]);
 
+/// With no finalizer, which makes its future a word smaller.
+#[derive(Clone, Copy)]
+pub(crate) struct BareCall(pub(crate) CallFn, pub(crate) Opaque);
+
+#[derive(Clone, Copy)]
+pub(crate) struct BareTimer(pub(crate) CallFn, pub(crate) Opaque);
+
 pub(crate) enum Compact {
     Run(SmallRun),
     Call(SmallCall),
@@ -245,7 +252,7 @@ pub(crate) enum Compact {
 macro_rules! small_forms {
     ($($form:ident: |$small:ident| $job:expr,)*) => {
         $(
-            const _: () = assert!(size_of::<$form>() == 3 * size_of::<usize>());
+            const _: () = assert!(size_of::<$form>() <= 3 * size_of::<usize>());
 
             impl From<$form> for Job {
                 #[inline(always)]
@@ -287,6 +294,8 @@ small_forms! {
     SmallRun: |small| Job::new(Body::Run(small.0, small.1), small.2),
     SmallCall: |small| Job::new(Body::Call(small.0, small.1), small.2),
     SmallInline: |small| Job::new(Body::Inline(small.0, small.1), None),
+    BareCall: |bare| Job::new(Body::Call(bare.0, bare.1), None),
+    BareTimer: |bare| Job::new(Body::Call(bare.0, bare.1), None).timer(corepool_kind::Delayed),
 }
 
 /// A task's result.

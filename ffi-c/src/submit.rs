@@ -9,7 +9,8 @@ use crate::boundary::{Opaque, required, status};
 use crate::future::corepool_future;
 use crate::hooks::corepool_hook_fn;
 use crate::job::{
-    Body, Compact, Job, SmallCall, SmallRun, corepool_call_fn, corepool_inline_arg, corepool_run_fn,
+    BareCall, Body, Compact, Job, SmallCall, SmallRun, corepool_call_fn, corepool_inline_arg,
+    corepool_run_fn,
 };
 use crate::options::{Options, corepool_options};
 use crate::pool::corepool_pool;
@@ -151,10 +152,11 @@ pub extern "C" fn corepool_submit(
 ) -> corepool_status {
     status(move || {
         let (pool, out) = (required("pool", pool)?, required("out", out)?);
-        let work = SmallCall(required("call", call)?, Opaque(arg), pool.finalizer);
-        out.write(corepool_future::new(
-            pool.port(TaskOptions::NONE).submit(work).map_err(refused)?,
-        ));
+        let (call, port) = (required("call", call)?, pool.port(TaskOptions::NONE));
+        out.write(corepool_future::new(match pool.finalizer {
+            None => port.submit(BareCall(call, Opaque(arg))).map_err(refused)?,
+            finalizer => port.submit(SmallCall(call, Opaque(arg), finalizer)).map_err(refused)?,
+        }));
         Ok(())
     })
 }

@@ -4,11 +4,11 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::time::Duration;
 
-use corepool::{Repeat, Schedule};
+use corepool::{Repeat, Schedule, TaskOptions};
 
 use crate::boundary::{Opaque, give, required, status};
 use crate::future::corepool_future;
-use crate::job::{Body, Job, corepool_call_fn, corepool_kind};
+use crate::job::{BareTimer, Body, Job, corepool_call_fn, corepool_kind};
 use crate::options::{Options, corepool_options};
 use crate::pool::corepool_pool;
 use crate::status::{Result, corepool_status};
@@ -60,8 +60,17 @@ pub unsafe extern "C" fn corepool_schedule(
     options: *const corepool_options,
     out: Option<&mut MaybeUninit<*mut corepool_future>>,
 ) -> corepool_status {
-    // SAFETY: by the header's rules.
-    unsafe { schedule(pool, || Ok(Schedule::After(delay(delay_ns))), (call, arg), options, out) }
+    let when = Schedule::After(delay(delay_ns));
+    match (pool, call) {
+        (Some(pool), Some(call)) if options.is_null() && pool.finalizer.is_none() => status(|| {
+            let timer = pool.port(TaskOptions::NONE).schedule(when, BareTimer(call, Opaque(arg)));
+            let future = timer.map_err(refused)?;
+            give(out, || corepool_future::new(future));
+            Ok(())
+        }),
+        // SAFETY: by the header's rules.
+        _ => unsafe { schedule(pool, || Ok(when), (call, arg), options, out) },
+    }
 }
 
 /// As corepool_schedule(), and then once every `period_ns`, counted from the first due time. Runs

@@ -20,7 +20,7 @@ const LARGEST_SHARED: usize = 128;
 /// In a cursor: the pool has terminated, and must not be kept alive by chunks of its own.
 const CLOSED: *mut Chunk = ptr::without_provenance_mut(COUNT_MASK + 1);
 
-/// The start of an allocation. Its blocks follow.
+/// The start of an allocation, but for [padding](Chunk::padding). Its blocks follow.
 #[repr(align(16))]
 struct Chunk {
     /// Blocks that are in use, or yet to be handed out.
@@ -39,7 +39,7 @@ pub(crate) struct Arena {
 pub(crate) struct Allocation {
     pub(crate) block: NonNull<u8>,
     /// How far the block is from the start of its chunk.
-    pub(crate) offset: u32,
+    pub(crate) offset: u16,
 }
 
 /// `layout` must not be of size zero.
@@ -70,7 +70,7 @@ fn refill(
 ) -> Allocation {
     let block = Layout::from_size_align(size, align_of::<Chunk>()).expect("it is small");
     let first = Chunk::create(kernel, block, BLOCKS);
-    let chunk = first.block.as_ptr().wrapping_sub(first.offset as usize).cast::<Chunk>();
+    let chunk = first.block.as_ptr().wrapping_sub(first.offset.into()).cast::<Chunk>();
     let fresh = chunk.map_addr(|address| address + BLOCKS - 1);
     if spent == CLOSED
         || cursor.compare_exchange(spent, fresh, Ordering::Release, Ordering::Relaxed).is_err()
@@ -86,7 +86,7 @@ fn refill(
 #[inline]
 pub(crate) unsafe fn free(Allocation { block, offset }: Allocation) {
     // SAFETY: the chunk starts `offset` before the block, which is still counted as unfreed.
-    unsafe { Chunk::release(block.as_ptr().sub(offset as usize).cast(), 1) }
+    unsafe { Chunk::release(block.as_ptr().sub(offset.into()).cast(), 1) }
 }
 
 impl Arena {
@@ -114,7 +114,7 @@ impl Allocation {
     unsafe fn at(chunk: *mut Chunk, offset: usize) -> Self {
         // SAFETY: by the caller's promise.
         let block = unsafe { NonNull::new_unchecked(chunk.cast::<u8>().add(offset)) };
-        Self { block, offset: offset as u32 } // No type is aligned to more than that holds.
+        Self { block, offset: offset as u16 } // A chunk of several blocks is no longer than that holds.
     }
 }
 
@@ -122,21 +122,28 @@ impl Chunk {
     /// Makes a chunk of so many blocks, and gives the first.
     fn create(kernel: &Arc<Kernel>, block: Layout, blocks: usize) -> Allocation {
         let all = Layout::from_size_align(block.size() * blocks, block.align());
-        let (layout, offset) =
-            all.and_then(|all| Layout::new::<Self>().extend(all)).expect("it fits");
-        // SAFETY: the layout is not empty, and starts with a `Chunk`; `offset` is its first block's.
+        let (layout, _) = all.and_then(|all| Layout::new::<Self>().extend(all)).expect("it fits");
+        // SAFETY: the layout is not empty, and has room for the padding, a `Chunk` and the blocks.
         unsafe {
-            let chunk = alloc::alloc(layout).cast::<Self>();
-            if chunk.is_null() {
+            let start = alloc::alloc(layout);
+            if start.is_null() {
                 alloc::handle_alloc_error(layout);
             }
+            let chunk = start.add(Self::padding(layout)).cast::<Self>();
             chunk.write(Self {
                 unfreed: AtomicUsize::new(blocks),
                 layout,
                 _kernel: kernel.clone(),
             });
-            Allocation::at(chunk, offset)
+            Allocation::at(chunk, size_of::<Self>())
         }
+    }
+
+    /// What a highly aligned block needs goes in front, which keeps the block's offset small.
+    #[inline]
+    fn padding(layout: Layout) -> usize {
+        const { assert!(size_of::<Self>().is_power_of_two()) };
+        layout.align().saturating_sub(size_of::<Self>())
     }
 
     /// # Safety
@@ -147,7 +154,7 @@ impl Chunk {
         unsafe {
             if (*chunk).unfreed.fetch_sub(blocks, Ordering::AcqRel) == blocks {
                 let header = chunk.read();
-                alloc::dealloc(chunk.cast(), header.layout);
+                alloc::dealloc(chunk.cast::<u8>().sub(Self::padding(header.layout)), header.layout);
             }
         }
     }

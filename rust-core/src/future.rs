@@ -16,8 +16,6 @@ use crate::outcome::{Outcome, TaskState};
 use crate::promise::Promise;
 use crate::time::Moment;
 
-const TAKEN: &str = "the future's value was taken by an earlier poll";
-
 /// The result of a task, to block on or to `.await`. It is one pointer wide, and outlives its pool.
 ///
 /// Dropping it neither cancels nor waits. A failure that it never showed to anybody then goes to the
@@ -74,11 +72,14 @@ impl<T> Future<T> {
     /// The result of a task that has settled.
     #[inline]
     fn read(&self, outcome: Outcome) -> Result<&T, TaskError> {
-        // SAFETY: this is a reader, and only the last reader, or the only one, changes the result.
-        let result = self.0.result().map(|result| unsafe { (*result).as_ref() }.expect(TAKEN));
-        let failure = match result {
+        // SAFETY: this is a reader.
+        let failure = match unsafe { self.0.result() } {
             Some(Ok(value)) => return Ok(value),
-            other => other.and_then(|result| result.as_ref().err().cloned()),
+            Some(Err(failure)) => Some(failure.clone()),
+            None if outcome == Outcome::Succeeded => {
+                panic!("the future's value was taken by an earlier poll")
+            }
+            None => None,
         };
         self.claim().mark_read();
         Err(TaskError::from_outcome(outcome, failure).expect("it did not succeed"))
@@ -88,7 +89,7 @@ impl<T> Future<T> {
     fn take(&mut self, outcome: Outcome) -> Result<T, TaskError> {
         self.read(outcome)?;
         // SAFETY: a `Future` that can be borrowed mutably is not shared, so it is the only reader.
-        let result = self.0.result().and_then(|result| unsafe { (*result).take() });
+        let result = unsafe { self.0.take_result() };
         Ok(result.and_then(Result::ok).expect("it was just read"))
     }
 }

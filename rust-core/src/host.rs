@@ -203,7 +203,7 @@ impl<'a> Port<'a> {
 
     #[inline(always)]
     fn entry<W: Work>(self, work: W) -> Task {
-        if self.options.has_label() {
+        if self.options.has_label() || layers::may_apply(self.kernel, self.options) {
             return Task::hosted(Promise::detached(self.kernel, work, self.options));
         }
         Task::plain(work)

@@ -10,7 +10,7 @@
 
 use std::alloc::Layout;
 use std::any::Any;
-use std::cell::UnsafeCell;
+use std::cell::{Cell, UnsafeCell};
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -60,10 +60,55 @@ struct Header<T> {
     claim: ManuallyDrop<Claim>,
     references: AtomicU32,
     /// Of the block, in its [`arena`] chunk.
-    offset: u32,
+    offset: u16,
+    /// Which field of `result` is live. An enum would spend a word on saying so.
+    holds: Cell<Holds>,
     /// Restores the whole block's type, so that a reference to it can be one word.
     widen: fn(*mut Header<T>) -> *mut Block<T, dyn Slot<T>>,
-    result: UnsafeCell<Option<Result<T, Failure>>>,
+    result: UnsafeCell<Stored<T>>,
+}
+
+#[derive(Clone, Copy)]
+enum Holds {
+    Nothing,
+    Value,
+    Failure,
+}
+
+union Stored<T> {
+    nothing: (),
+    value: ManuallyDrop<T>,
+    failure: ManuallyDrop<Failure>,
+}
+
+impl<T> Header<T> {
+    /// # Safety
+    /// Nobody else may be using the result.
+    #[inline]
+    unsafe fn replace(&self, new: Option<Result<T, Failure>>) -> Option<Result<T, Failure>> {
+        let (holds, stored) = match new {
+            None => (Holds::Nothing, Stored { nothing: () }),
+            Some(Ok(value)) => (Holds::Value, Stored { value: ManuallyDrop::new(value) }),
+            Some(Err(error)) => (Holds::Failure, Stored { failure: ManuallyDrop::new(error) }),
+        };
+        // SAFETY: the caller has the result to itself, and `holds` names the live field.
+        unsafe {
+            let old = self.result.get().replace(stored);
+            match self.holds.replace(holds) {
+                Holds::Nothing => None,
+                Holds::Value => Some(Ok(ManuallyDrop::into_inner(old.value))),
+                Holds::Failure => Some(Err(ManuallyDrop::into_inner(old.failure))),
+            }
+        }
+    }
+}
+
+impl<T> Drop for Header<T> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: this borrow is exclusive.
+        drop(unsafe { self.replace(None) });
+    }
 }
 
 #[repr(C)]
@@ -98,7 +143,8 @@ impl<T: Send + 'static> Promise<T> {
             references: AtomicU32::new(2),
             offset,
             widen: |header| header.cast::<Block<T, Option<W>>>(),
-            result: UnsafeCell::new(None),
+            holds: Cell::new(Holds::Nothing),
+            result: UnsafeCell::new(Stored { nothing: () }),
         };
         // SAFETY: the memory is new, and has this type's layout.
         unsafe { block.cast().write(Block { header, slot: UnsafeCell::new(Some(work)) }) };
@@ -148,11 +194,36 @@ impl<T> Promise<T> {
         [ahead, ahead.wrapping_byte_add(64)].into_iter().for_each(|line| os::prefetch(line));
     }
 
-    /// The result, if the task has settled with one. Only a reader or the settler may use it.
     #[inline]
-    pub(crate) fn result(&self) -> Option<*mut Option<Result<T, Failure>>> {
-        let has_one = matches!(self.claim_ref().outcome()?, Outcome::Succeeded | Outcome::Failed);
-        has_one.then(|| self.header().result.get())
+    fn has_result(&self) -> bool {
+        matches!(self.claim_ref().outcome(), Some(Outcome::Succeeded | Outcome::Failed))
+    }
+
+    /// The result, if the task has settled with one and it is still there.
+    ///
+    /// # Safety
+    /// The caller must be a reader for as long as it keeps the borrow.
+    #[inline]
+    pub(crate) unsafe fn result(&self) -> Option<Result<&T, &Failure>> {
+        let header = self.has_result().then(|| self.header())?;
+        // SAFETY: only the last reader changes a settled result, and `holds` names the live field.
+        unsafe {
+            match header.holds.get() {
+                Holds::Nothing => None,
+                Holds::Value => Some(Ok(&(*header.result.get()).value)),
+                Holds::Failure => Some(Err(&(*header.result.get()).failure)),
+            }
+        }
+    }
+
+    /// Moves out what [`result`](Self::result) would show.
+    ///
+    /// # Safety
+    /// No other reader may be left.
+    #[inline]
+    pub(crate) unsafe fn take_result(&self) -> Option<Result<T, Failure>> {
+        // SAFETY: a settled result belongs to the readers.
+        self.has_result().then(|| unsafe { self.header().replace(None) })?
     }
 
     /// Frees the result of a settled task, and reports it if it is bad news that went unread.
@@ -162,7 +233,7 @@ impl<T> Promise<T> {
     #[inline]
     pub(crate) unsafe fn dispose(&self) {
         // SAFETY: with no reader left, the result is the caller's alone.
-        let result = self.result().and_then(|result| unsafe { (*result).take() });
+        let result = unsafe { self.take_result() };
         self.claim_ref().report_if_unread(|| result?.err());
     }
 }
@@ -181,7 +252,7 @@ impl<T: Send + 'static> HostTask for Promise<T> {
     #[inline]
     fn run(&self) -> Result<(), Failure> {
         // SAFETY: the caller owns the work and the result.
-        unsafe { *self.header().result.get() = Some(Ok((*self.slot()).run()?)) };
+        drop(unsafe { self.header().replace(Some(Ok((*self.slot()).run()?))) });
         Ok(())
     }
 
@@ -190,7 +261,7 @@ impl<T: Send + 'static> HostTask for Promise<T> {
         if outcome != Outcome::Succeeded {
             // SAFETY: the caller owns the result: the task has not settled, or has settled with an
             // outcome under which no reader looks.
-            let unwanted = unsafe { self.header().result.get().replace(failure.map(Err)) };
+            let unwanted = unsafe { self.header().replace(failure.map(Err)) };
             self.claim().kernel.hooks.attempt("result's destructor", || drop(unwanted));
         }
         // SAFETY: the caller owns the work.
@@ -209,6 +280,10 @@ impl<T: Send + 'static> HostTask for Promise<T> {
             // SAFETY: the readers were gone when the task settled, so none of them disposes.
             unsafe { self.dispose() }
         }
+    }
+
+    fn clones_freely(&self) -> bool {
+        true
     }
 }
 
@@ -240,7 +315,7 @@ impl<T> Promise<T> {
     #[inline]
     unsafe fn destroy(&mut self) {
         /// Frees the memory even if a destructor panics.
-        struct Memory(NonNull<u8>, u32);
+        struct Memory(NonNull<u8>, u16);
 
         impl Drop for Memory {
             fn drop(&mut self) {

@@ -145,12 +145,16 @@ impl<'a> Locked<'a> {
         self.after.errands.push(Box::new(errand));
     }
 
-    /// Takes entries that may be dropped only after the unlock.
-    pub(crate) fn litter(&mut self, mut dead: Vec<Task>) {
-        if dead.len() > self.after.litter.len() {
-            mem::swap(&mut dead, &mut self.after.litter);
+    /// Takes an entry that may be dropped only after the unlock.
+    pub(crate) fn litter(&mut self, dead: impl Into<Task>) {
+        self.after.litter.push(dead.into());
+    }
+
+    /// As [`litter`](Self::litter), for many.
+    pub(crate) fn drop_later(&mut self, dead: Vec<impl Send + 'static>) {
+        if !dead.is_empty() {
+            self.later(|kernel| kernel.hooks.attempt("task's destructor", || drop(dead)));
         }
-        self.after.litter.append(&mut dead);
     }
 
     pub(crate) fn wake(&mut self, parker: Arc<Parker>) {
@@ -262,7 +266,7 @@ impl Drop for Locked<'_> {
         self.rebalance();
         if !self.after.litter.is_empty() {
             let litter = mem::take(&mut self.after.litter);
-            self.later(|kernel| kernel.hooks.attempt("task's destructor", || drop(litter)));
+            self.drop_later(litter);
         }
         if let Some(courier) = &mut self.courier {
             courier.append(&mut self.after.errands);

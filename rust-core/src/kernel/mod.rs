@@ -3,6 +3,7 @@
 mod admission;
 mod claim;
 mod crew;
+mod host_task;
 #[cfg(not(loom))]
 mod hot_lock;
 mod lifecycle;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 
 pub use claim::{Claim, Milestone};
 pub(crate) use claim::{Phase, Waiter};
+pub use host_task::HostTask;
 pub use lifecycle::State;
 pub(crate) use locked::{Errand, Locked, run_errands};
 pub use run::Settled;
@@ -31,7 +33,6 @@ pub(crate) use scope::Scope;
 pub use spawn::WorkerBody;
 pub(crate) use spawn::{Spawner, ThreadFactory};
 pub(crate) use submit::{Refused, refused};
-pub use task::HostTask;
 pub(crate) use task::{SharedTask, Task};
 pub(crate) use waiters::Event;
 pub(crate) use withdraw::{announce, conclude};

@@ -2,8 +2,8 @@
 
 use super::claim::{Claim, Reached, Waiters};
 use super::crew::Worker;
+use super::host_task::HostTask;
 use super::scope::Scope;
-use super::task::HostTask;
 use crate::error::{Failure, TaskError};
 use crate::hooks::{IncidentKind, TaskInfo};
 use crate::layers;

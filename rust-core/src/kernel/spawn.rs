@@ -244,7 +244,7 @@ impl Locked<'_> {
     /// Sends a first task, which cannot start where it is, to the front of the queue.
     pub(super) fn requeue_first_task(&mut self, task: Task) {
         if task.is_dead() {
-            return self.litter(vec![task]);
+            return self.litter(task);
         }
         if let Some(claim) = task.claim() {
             claim.advance(Phase::Queued);

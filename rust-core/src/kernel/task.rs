@@ -1,90 +1,18 @@
-//! A queue entry: any task, in five words and with no allocation of its own.
+//! Any task behind one type: a queue entry of five words, or two for a task with a claim.
 
 use std::any::Any;
 use std::cell::{Cell, UnsafeCell};
 use std::mem::{ManuallyDrop, MaybeUninit};
-use std::sync::Arc;
+use std::ops::Deref;
 
 use super::claim::Claim;
-use super::run::{self, Settled};
+use super::host_task::{HostTask, Indirect};
+use super::run;
 use super::scope::Scope;
-use crate::error::Failure;
 use crate::hooks::TaskInfo;
 use crate::metrics::Stamp;
-use crate::outcome::Outcome;
 use crate::unstarted::Unstarted;
 use crate::work::Work;
-
-/// A reference to a task that lives in the host's own future object, beside its [`Claim`].
-///
-/// An accepted task gets `run` unless it is withdrawn; then `release`, or `hand_back`; and `publish`.
-/// Each comes once (`run` once a period), outside every pool lock, and on any thread. `publish` comes
-/// last, except that it comes early when a running task is interrupted or a waiting one expires.
-pub trait HostTask: Send + Sync + 'static {
-    /// Always the same claim. This is called under pool locks, so it must do nothing else.
-    fn claim(&self) -> &Claim;
-
-    /// What hooks get from [`TaskInfo::work`]. Called only while the captures are in place.
-    fn work(&self) -> &dyn Any;
-
-    /// What to call a slow task that has no name. Called after its body, with the captures in place.
-    fn describe(&self) -> Option<Arc<str>> {
-        None
-    }
-
-    /// Runs the body, and keeps its value.
-    fn run(&self) -> Result<(), Failure>;
-
-    /// Frees the captures and keeps the failure. Unless the outcome is success, frees the value too.
-    fn release(&self, outcome: Outcome, failure: Option<Failure>);
-
-    /// Moves the body and its captures out, in place of `release`.
-    fn hand_back(&self) -> Unstarted;
-
-    /// Tells the host's own observers. The claim already shows the outcome.
-    fn publish(&self, settled: Settled<'_>);
-}
-
-/// A second reference to a hosted task, for a layer that may have to end it.
-#[derive(Clone)]
-pub(crate) struct SharedTask(Arc<dyn HostTask>);
-
-impl SharedTask {
-    pub(crate) fn new<H: HostTask + Clone>(task: &H) -> Self {
-        let shared = (task as &dyn Any).downcast_ref::<Self>();
-        shared.cloned().unwrap_or_else(|| Self(Arc::new(task.clone())))
-    }
-}
-
-impl HostTask for SharedTask {
-    fn claim(&self) -> &Claim {
-        self.0.claim()
-    }
-
-    fn work(&self) -> &dyn Any {
-        self.0.work()
-    }
-
-    fn describe(&self) -> Option<Arc<str>> {
-        self.0.describe()
-    }
-
-    fn run(&self) -> Result<(), Failure> {
-        self.0.run()
-    }
-
-    fn release(&self, outcome: Outcome, failure: Option<Failure>) {
-        self.0.release(outcome, failure);
-    }
-
-    fn hand_back(&self) -> Unstarted {
-        self.0.hand_back()
-    }
-
-    fn publish(&self, settled: Settled<'_>) {
-        self.0.publish(settled);
-    }
-}
 
 /// The two kinds of task, with and without a claim, behind one interface.
 trait Entry: Send + Sized + 'static {
@@ -168,22 +96,38 @@ impl<H: HostTask + Clone> Entry for Hosted<H> {
 }
 
 /// In a cell because work may change itself through a shared reference.
-type Storage = UnsafeCell<MaybeUninit<[usize; 3]>>;
+struct Storage<const WORDS: usize>(UnsafeCell<MaybeUninit<[usize; WORDS]>>);
 
-const fn fits<E>() -> bool {
-    size_of::<E>() <= size_of::<Storage>() && align_of::<E>() <= align_of::<Storage>()
+impl<const WORDS: usize> Storage<WORDS> {
+    const fn fits<E>() -> bool {
+        size_of::<E>() <= size_of::<Self>() && align_of::<E>() <= align_of::<Self>()
+    }
+
+    #[inline]
+    fn new<E>(value: E) -> Self {
+        assert!(Self::fits::<E>());
+        let storage = Self(UnsafeCell::new(MaybeUninit::uninit()));
+        // SAFETY: an `E` fits, in size and in alignment.
+        unsafe { storage.place().cast::<E>().write(value) };
+        storage
+    }
+
+    #[inline]
+    fn place(&self) -> *mut () {
+        self.0.get().cast()
+    }
 }
 
-/// Each function takes a pointer to a live value of the type that the table was made for.
-/// Those that take `*mut` move the value out.
+/// Each function takes a pointer to a live value of the type that the table was made for. The last
+/// three move the value out. What the first two return lasts only as long as the value stays.
 struct VTable {
     hosted: bool,
-    view: unsafe fn(&Storage) -> View<'_>,
-    claim: unsafe fn(&Storage) -> Option<&Claim>,
-    share: unsafe fn(&Storage) -> Option<SharedTask>,
-    run: unsafe fn(*mut Storage, &Scope<'_>),
-    into_unstarted: unsafe fn(*mut Storage) -> Unstarted,
-    drop: unsafe fn(*mut Storage),
+    view: unsafe fn(*mut ()) -> View<'static>,
+    claim: unsafe fn(*mut ()) -> Option<&'static Claim>,
+    share: unsafe fn(*mut ()) -> Option<SharedTask>,
+    run: unsafe fn(*mut (), &Scope<'_>),
+    into_unstarted: unsafe fn(*mut ()) -> Unstarted,
+    drop: unsafe fn(*mut ()),
 }
 
 impl VTable {
@@ -193,31 +137,32 @@ impl VTable {
             unsafe {
                 Self {
                     hosted: E::HOSTED,
-                    view: |storage| (*storage.get().cast::<E>()).view(),
-                    claim: |storage| (*storage.get().cast::<E>()).claim(),
-                    share: |storage| (*storage.get().cast::<E>()).share(),
-                    run: |storage, scope| storage.cast::<E>().read().run(scope),
-                    into_unstarted: |storage| storage.cast::<E>().read().into_unstarted(),
-                    drop: |storage| storage.cast::<E>().drop_in_place(),
+                    view: |place| (*place.cast::<E>()).view(),
+                    claim: |place| (*place.cast::<E>()).claim(),
+                    share: |place| (*place.cast::<E>()).share(),
+                    run: |place, scope| place.cast::<E>().read().run(scope),
+                    into_unstarted: |place| place.cast::<E>().read().into_unstarted(),
+                    drop: |place| place.cast::<E>().drop_in_place(),
                 }
             }
         }
     }
 }
 
-/// Invariant: `storage` holds a live value of the type that `vtable` was made for.
+/// Invariant: `storage` holds a live value of the type that `vtable` was made for. A hosted task takes
+/// only its first word.
 // With the table last, an `Option<Task>` is copied in the same pieces as a `Task`. Otherwise each copy
 // stalls on the stores of the one before, which doubles the cost of a task.
 #[repr(C)]
 pub(crate) struct Task {
-    storage: Storage,
+    storage: Storage<3>,
     pub(crate) stamp: Cell<Stamp>,
     vtable: &'static VTable,
 }
 
 impl Task {
     pub(crate) const fn holds_inline<W: Work>() -> bool {
-        fits::<Plain<W>>()
+        Storage::<3>::fits::<Plain<W>>()
     }
 
     #[inline]
@@ -231,26 +176,18 @@ impl Task {
 
     #[inline]
     pub(crate) fn hosted<H: HostTask + Clone>(task: H) -> Self {
-        if fits::<Hosted<H>>() {
-            Self::new(Hosted(task))
-        } else {
-            Self::new(Hosted(SharedTask(Arc::new(task))))
-        }
+        SharedTask::owning(task).into()
     }
 
     #[inline]
     fn new<E: Entry>(entry: E) -> Self {
-        assert!(fits::<E>());
-        let storage = Storage::new(MaybeUninit::uninit());
-        // SAFETY: an `E` fits the storage, in size and in alignment.
-        unsafe { storage.get().cast::<E>().write(entry) };
-        Self { vtable: VTable::of::<E>(), storage, stamp: Cell::default() }
+        Self { vtable: VTable::of::<E>(), storage: Storage::new(entry), stamp: Cell::default() }
     }
 
     #[inline]
     pub(crate) fn claim(&self) -> Option<&Claim> {
         // SAFETY: by the invariant.
-        self.vtable.hosted.then(|| unsafe { (self.vtable.claim)(&self.storage) })?
+        self.vtable.hosted.then(|| unsafe { (self.vtable.claim)(self.storage.place()) })?
     }
 
     #[inline]
@@ -266,7 +203,7 @@ impl Task {
 
     pub(crate) fn view(&self) -> View<'_> {
         // SAFETY: by the invariant.
-        unsafe { (self.vtable.view)(&self.storage) }
+        unsafe { (self.vtable.view)(self.storage.place()) }
     }
 
     pub(crate) fn info(&self) -> TaskInfo<'_> {
@@ -279,28 +216,113 @@ impl Task {
     /// `None` for a task with no claim.
     pub(crate) fn share(&self) -> Option<SharedTask> {
         // SAFETY: by the invariant.
-        unsafe { (self.vtable.share)(&self.storage) }
+        unsafe { (self.vtable.share)(self.storage.place()) }
     }
 
     /// Runs a task that the caller has started, and sees it to its end.
     #[inline(always)]
     pub(crate) fn run(self, scope: &Scope<'_>) {
         scope.start_timing(self.stamp.get(), self.claim());
-        let mut task = ManuallyDrop::new(self);
+        let task = ManuallyDrop::new(self);
         // SAFETY: by the invariant; the value moves out, and is not dropped here.
-        unsafe { (task.vtable.run)(&raw mut task.storage, scope) }
+        unsafe { (task.vtable.run)(task.storage.place(), scope) }
+    }
+
+    /// The same reference in less room. The task must have a claim.
+    #[inline]
+    pub(crate) fn into_shared(self) -> SharedTask {
+        assert!(self.vtable.hosted);
+        let task = ManuallyDrop::new(self);
+        // SAFETY: by the invariant, the first word is all of it. It moves out, and is not dropped here.
+        let storage = unsafe { task.storage.place().cast::<Storage<1>>().read() };
+        SharedTask { storage, vtable: task.vtable }
     }
 
     pub(crate) fn into_unstarted(self) -> Unstarted {
-        let mut task = ManuallyDrop::new(self);
+        let task = ManuallyDrop::new(self);
         // SAFETY: as in `run`.
-        unsafe { (task.vtable.into_unstarted)(&raw mut task.storage) }
+        unsafe { (task.vtable.into_unstarted)(task.storage.place()) }
     }
 }
 
 impl Drop for Task {
     fn drop(&mut self) {
         // SAFETY: by the invariant; the storage is not used again.
-        unsafe { (self.vtable.drop)(&raw mut self.storage) }
+        unsafe { (self.vtable.drop)(self.storage.place()) }
+    }
+}
+
+/// A reference to a hosted task, for a layer that keeps it or may have to end it.
+///
+/// Invariant: as for [`Task`], and the table is that of a hosted task.
+pub(crate) struct SharedTask {
+    storage: Storage<1>,
+    vtable: &'static VTable,
+}
+
+// SAFETY: it holds a `HostTask`, which is `Sync`.
+unsafe impl Sync for SharedTask {}
+
+impl SharedTask {
+    /// A second reference. Its own clones run none of the host's code.
+    pub(crate) fn new<H: HostTask + Clone>(task: &H) -> Self {
+        if task.clones_freely() {
+            Self::owning(task.clone())
+        } else {
+            Self::owning(Indirect::new(task.clone()))
+        }
+    }
+
+    #[inline]
+    pub(crate) fn owning<H: HostTask + Clone>(task: H) -> Self {
+        #[inline]
+        fn erase<H: HostTask + Clone>(task: H) -> SharedTask {
+            SharedTask { storage: Storage::new(Hosted(task)), vtable: VTable::of::<Hosted<H>>() }
+        }
+        if Storage::<1>::fits::<H>() { erase(task) } else { erase(Indirect::new(task)) }
+    }
+
+    /// Quicker than by way of `Deref`.
+    #[inline]
+    pub(crate) fn claim(&self) -> &Claim {
+        // SAFETY: by the invariant.
+        unsafe { (self.vtable.claim)(self.storage.place()) }.expect("it is hosted")
+    }
+}
+
+impl Deref for SharedTask {
+    type Target = dyn HostTask;
+
+    fn deref(&self) -> &dyn HostTask {
+        // SAFETY: by the invariant.
+        match unsafe { (self.vtable.view)(self.storage.place()) } {
+            View::Hosted(task) => task,
+            View::Plain(_) => unreachable!("it is hosted"),
+        }
+    }
+}
+
+impl Clone for SharedTask {
+    fn clone(&self) -> Self {
+        // SAFETY: by the invariant.
+        unsafe { (self.vtable.share)(self.storage.place()) }.expect("it is hosted")
+    }
+}
+
+impl From<SharedTask> for Task {
+    #[inline]
+    fn from(task: SharedTask) -> Self {
+        let task = ManuallyDrop::new(task);
+        // SAFETY: the value moves out, and is not dropped here.
+        let storage = Storage::new(unsafe { std::ptr::read(&task.storage) });
+        Self { storage, stamp: Cell::default(), vtable: task.vtable }
+    }
+}
+
+impl Drop for SharedTask {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: by the invariant; the storage is not used again.
+        unsafe { (self.vtable.drop)(self.storage.place()) }
     }
 }

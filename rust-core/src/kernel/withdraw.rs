@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::claim::{Claim, Phase, Waiters};
+use super::host_task::HostTask;
 use super::run::Settled;
 use super::scope::Scope;
-use super::task::{HostTask, Task, View};
+use super::task::{Task, View};
 use super::{Inbox, Kernel, Locked, Refused, State};
 use crate::error::{Refusal, TaskError};
 use crate::hooks::IncidentKind;
@@ -237,7 +238,7 @@ pub(crate) struct Announced {
 
 /// Settles a closed task ahead of its release, and wakes the threads that wait for it.
 /// Runs no user code.
-pub(crate) fn announce(task: &impl HostTask) -> Announced {
+pub(crate) fn announce(task: &(impl HostTask + ?Sized)) -> Announced {
     Announced::reach(task.claim(), true, false)
 }
 
@@ -250,7 +251,7 @@ impl Announced {
     }
 
     /// The rest of ending a task that was cut short, whose runner releases it.
-    pub(crate) fn publish_interrupted(self, task: &impl HostTask) {
+    pub(crate) fn publish_interrupted(self, task: &(impl HostTask + ?Sized)) {
         task.claim().kernel.release_reservation();
         self.publish(task);
     }
@@ -261,7 +262,7 @@ impl Announced {
 }
 
 /// Releases a withdrawn task, settles it unless it was announced, and gives back its reservation.
-pub(crate) fn conclude(task: &impl HostTask, announced: Option<Announced>) {
+pub(crate) fn conclude(task: &(impl HostTask + ?Sized), announced: Option<Announced>) {
     release(task);
     leave_unstarted(task, announced).publish(task);
 }

@@ -88,12 +88,12 @@ impl Overdue {
     /// Settles it now, and returns the part that is user code.
     pub(super) fn announce(self) -> Errand {
         let Self(kind, task) = self;
-        let announced = announce(&task);
+        let announced = announce(&*task);
         Box::new(move |kernel| {
             if kind == Kind::ToStart {
-                return conclude(&task, Some(announced));
+                return conclude(&*task, Some(announced));
             }
-            announced.publish_interrupted(&task);
+            announced.publish_interrupted(&*task);
             // A periodic task's future is seldom read, and this is the end of its series.
             if task.claim().is_periodic() {
                 task.claim().report_if_unread(|| None);

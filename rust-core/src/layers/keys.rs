@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::kernel::{Claim, HostTask, Locked, Phase, SharedTask, Task};
+use crate::kernel::{Claim, Locked, Phase, SharedTask, Task};
 use crate::metrics::Stamp;
 use crate::options::Key;
 
@@ -97,20 +97,20 @@ impl Locked<'_> {
         let (next, stamp) = keys.followers.remove(&(priority, arrival)).expect("it is listed");
         next.claim().layers().key = Some((key.clone(), Role::Holder));
         chain.holder = next.clone();
-        self.enqueue(Task::hosted(next).stamped(stamp), Phase::Queued, priority);
+        self.enqueue(Task::from(next).stamped(stamp), Phase::Queued, priority);
     }
 
     /// Unlists a held task that was withdrawn.
     pub(crate) fn forget_follower(&mut self, claim: &Claim) {
         let entry = self.layers.keys.remove(claim);
-        self.litter(vec![Task::hosted(entry)]);
+        self.litter(entry);
     }
 
     /// Takes out the oldest of the least urgent held tasks.
     pub(crate) fn take_follower(&mut self) -> Option<Task> {
         let keys = &mut self.layers.keys;
         let victim = keys.followers.first_key_value()?.1.0.clone();
-        Some(Task::hosted(keys.remove(victim.claim())))
+        Some(Task::from(keys.remove(victim.claim())))
     }
 
     /// Takes out every held task, oldest first.
@@ -119,6 +119,6 @@ impl Locked<'_> {
         let mut all: Vec<_> =
             keys.followers.iter().map(|(rank, t)| (rank.1, t.0.clone())).collect();
         all.sort_unstable_by_key(|&(arrival, _)| arrival);
-        all.iter().map(|(_, task)| Task::hosted(keys.remove(task.claim()))).collect()
+        all.iter().map(|(_, task)| Task::from(keys.remove(task.claim()))).collect()
     }
 }

@@ -27,7 +27,7 @@ pub use periodic::{MissedRuns, OnFailure, Repeat};
 pub use timers::Schedule;
 
 use crate::error::{ConfigError, Refusal};
-use crate::kernel::{Claim, HostTask, Kernel, Refused, SharedTask, Task, refused};
+use crate::kernel::{Claim, Kernel, Refused, SharedTask, Task, refused};
 use crate::options::{Key, TaskOptions};
 use crate::promise::Promise;
 use crate::settings::{Capacity, Cause, check_timeout};
@@ -61,6 +61,12 @@ impl LayerState {
     }
 }
 
+/// Whether a task that is no timer may turn out to need a layer, and so a claim.
+#[inline]
+pub(crate) fn may_apply(kernel: &Kernel, options: &TaskOptions) -> bool {
+    !options.needs_no_layer() || kernel.has_deadlines()
+}
+
 /// Checks a task's settings, and gives it what its layers need. If it is then refused, the caller
 /// must [`abandon`] it.
 #[inline]
@@ -71,7 +77,7 @@ pub(crate) fn prepare(
     schedule: Option<&Schedule>,
 ) -> Result<Task, Refused> {
     let repeats = matches!(schedule, Some(Schedule::Repeat(_)));
-    if options.needs_no_layer() && !repeats && !kernel.has_deadlines() {
+    if !repeats && !may_apply(kernel, options) {
         return Ok(task);
     }
     add_layers(kernel, task, options, schedule)
@@ -89,10 +95,10 @@ fn add_layers(
         Err(reason) => return Err(refused(task, reason)),
     };
     let shared = task.share().unwrap_or_else(|| {
-        SharedTask::new(&Promise::detached(kernel, task.into_unstarted(), options))
+        SharedTask::owning(Promise::detached(kernel, task.into_unstarted(), options))
     });
     shared.claim().set_layers(state);
-    Ok(Task::hosted(shared))
+    Ok(shared.into())
 }
 
 fn plan(

@@ -121,7 +121,7 @@ pub(super) fn help_or_park(
             Remedy::Run(task) => {
                 pool.start_out_of_turn(task.claim());
                 drop(pool);
-                let entry = Task::hosted(task).stamped(Stamp::at(Moment::now()));
+                let entry = Task::from(task).stamped(Stamp::at(Moment::now()));
                 Scope::enter(kernel, None, |scope| entry.run(scope));
                 break;
             }

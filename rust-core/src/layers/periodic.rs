@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::timers::Timer;
 use crate::error::TaskError;
 use crate::hooks::IncidentKind;
-use crate::kernel::{HostTask, Scope, Task, finish, info_of};
+use crate::kernel::{HostTask, Scope, SharedTask, finish, info_of};
 use crate::outcome::Outcome;
 use crate::time::Moment;
 
@@ -119,7 +119,7 @@ pub(crate) fn run_periodic<H: HostTask + Clone>(task: &H, scope: &Scope<'_>) {
         claim.mark_read();
     }
 
-    let entry = Task::hosted(task.clone());
+    let entry = SharedTask::new(task);
     let mut inbox = kernel.inbox();
     inbox.counters.periodic_runs += 1;
     inbox.counters.periodic_failures += u64::from(failure.is_some());

@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::periodic::Repeat;
 use crate::error::{ConfigError, Refusal};
 use crate::kernel::{
-    HostTask, Inbox, Kernel, Locked, Phase, Refused, State, Task, conclude, refused,
+    Inbox, Kernel, Locked, Phase, Refused, SharedTask, State, Task, conclude, refused,
 };
 use crate::metrics::Stamp;
 use crate::options::TaskOptions;
@@ -64,7 +64,7 @@ pub(crate) struct Timer {
     /// Breaks ties by submission order. A periodic task keeps its first.
     pub(super) rank: u64,
     pub(super) priority: i32,
-    pub(super) task: Task,
+    pub(super) task: SharedTask,
 }
 
 impl Ord for Timer {
@@ -89,8 +89,8 @@ impl PartialEq for Timer {
 impl Eq for Timer {}
 
 impl Timer {
-    fn is_periodic(&self) -> bool {
-        self.task.claim().is_some_and(|claim| claim.is_periodic())
+    fn is_dead(&self) -> bool {
+        !self.task.claim().phase().is_waiting()
     }
 }
 
@@ -131,7 +131,7 @@ impl Inbox {
     /// The timer thread must be running, and the task's phase `Scheduled`.
     #[inline(always)]
     pub(super) fn add_timer(&mut self, timer: Timer) {
-        timer.task.claim().expect("a timer has a claim").set_due(timer.due);
+        timer.task.claim().set_due(timer.due);
         self.layers.clock.wake_by(timer.due);
         self.layers.timers.heap.push(timer);
     }
@@ -205,7 +205,8 @@ impl Kernel {
         inbox.counters.accepted += 1;
         inbox.layers.timers.last_rank += 1;
         let rank = inbox.layers.timers.last_rank;
-        let claim = task.claim().expect("a timer has a claim");
+        let task = task.into_shared();
+        let claim = task.claim();
         claim.advance(Phase::Scheduled);
         if claim.is_periodic() {
             claim.layers().series.as_mut().expect("it is periodic").rank = rank;
@@ -233,15 +234,15 @@ impl Locked<'_> {
     pub(crate) fn take_timers(&mut self, wanted: impl Fn(&Timer) -> bool) -> Vec<Task> {
         let mut kept = mem::take(&mut self.layers.timers.heap).into_vec();
         let mut dead = Vec::with_capacity(self.layers.timers.dead);
-        dead.extend(kept.extract_if(.., |timer| timer.task.is_dead()).map(|timer| timer.task));
-        self.litter(dead);
+        dead.extend(kept.extract_if(.., |timer| timer.is_dead()).map(|timer| timer.task));
+        self.drop_later(dead);
         let mut taken: Vec<_> = kept.extract_if(.., |timer| wanted(timer)).collect();
         taken.sort_unstable_by(|a, b| b.cmp(a));
         kept.shrink_to(kept.len() * 2 + 16);
         self.layers.timers.heap = kept.into();
         self.layers.timers.dead = 0;
         self.let_clock_go_if_unused();
-        taken.into_iter().map(|timer| timer.task).collect()
+        taken.into_iter().map(|timer| timer.task.into()).collect()
     }
 
     /// Moves the timers that are due to the queue, past its capacity if need be.
@@ -249,12 +250,13 @@ impl Locked<'_> {
         let mut released = false;
         for _ in 0..STRIDE {
             let next = self.layers.timers.heap.peek_mut().filter(|timer| timer.due <= now);
-            let Some(Timer { task, priority, due, .. }) = next.map(PeekMut::pop) else { break };
-            if task.is_dead() {
+            let Some(timer) = next.map(PeekMut::pop) else { break };
+            if timer.is_dead() {
                 self.layers.timers.dead -= 1;
-                self.litter(vec![task]);
+                self.litter(timer.task);
             } else {
-                self.enqueue(task.stamped(Stamp::at(due)), Phase::Due, priority);
+                let task = Task::from(timer.task).stamped(Stamp::at(timer.due));
+                self.enqueue(task, Phase::Due, timer.priority);
                 released = true;
             }
         }
@@ -276,7 +278,11 @@ impl Locked<'_> {
         let (now, keeps_delayed) = (Moment::now(), self.config.run_delayed_after_shutdown);
         let keeps_periodic = self.allows_periodic_runs();
         let barred = self.take_timers(|timer| {
-            if timer.is_periodic() { !keeps_periodic } else { !keeps_delayed && timer.due > now }
+            if timer.task.claim().is_periodic() {
+                !keeps_periodic
+            } else {
+                !keeps_delayed && timer.due > now
+            }
         });
         self.end_taken(barred, Outcome::Cancelled);
         if keeps_periodic || self.counts().due == 0 {
@@ -290,7 +296,7 @@ impl Locked<'_> {
         });
         for task in queued {
             self.withdraw(task.claim(), Outcome::Cancelled);
-            self.later(move |_| conclude(&task, None));
+            self.later(move |_| conclude(&*task, None));
         }
     }
 }
