@@ -233,7 +233,7 @@ pub(crate) struct SmallRun(pub(crate) RunFn, pub(crate) Opaque, pub(crate) corep
 pub(crate) struct SmallCall(pub(crate) CallFn, pub(crate) Opaque, pub(crate) corepool_finalizer_fn);
 
 #[derive(Clone, Copy)]
-pub(crate) struct SmallInline(CallFn, [Opaque; 2]);
+pub(crate) struct SmallInline(pub(crate) CallFn, pub(crate) [Opaque; 2]);
 
 /// With no finalizer, which makes its future a word smaller.
 #[derive(Clone, Copy)]

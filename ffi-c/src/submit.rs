@@ -3,14 +3,15 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
+use corepool::host::Work;
 use corepool::{SubmitError, TaskOptions};
 
 use crate::boundary::{Opaque, required, status};
 use crate::future::corepool_future;
 use crate::hooks::corepool_hook_fn;
 use crate::job::{
-    BareCall, Body, Compact, Job, SmallCall, SmallRun, corepool_call_fn, corepool_inline_arg,
-    corepool_run_fn,
+    BareCall, Body, CallFn, Compact, Job, RunFn, SmallCall, SmallInline, SmallRun, Value,
+    corepool_call_fn, corepool_inline_arg, corepool_run_fn,
 };
 use crate::options::{Options, corepool_options};
 use crate::pool::corepool_pool;
@@ -65,8 +66,40 @@ unsafe fn submit_with(
     pool.port(&options.task).submit(job).map(corepool_future::new).map_err(refused)
 }
 
-fn inline(call: corepool_call_fn, arg: corepool_inline_arg) -> Result<Body> {
-    Ok(Body::Inline(required("call", call)?, arg.words.map(Opaque)))
+// The calls with no options. Out of line, they get their arguments in registers: inside the closure
+// that `status` guards, they would read them from the stack, and stall on the caller's stores.
+
+#[inline(never)]
+fn execute_run(pool: &corepool_pool, run: RunFn, arg: Opaque) -> Result {
+    pool.port(TaskOptions::NONE).execute(SmallRun(run, arg, pool.finalizer)).map_err(refused)
+}
+
+#[inline(never)]
+fn execute_inline(pool: &corepool_pool, call: CallFn, a: Opaque, b: Opaque) -> Result {
+    pool.port(TaskOptions::NONE).execute(SmallInline(call, [a, b])).map_err(refused)
+}
+
+#[inline(never)]
+fn submit_call(pool: &corepool_pool, call: CallFn, arg: Opaque) -> Result<*mut corepool_future> {
+    match pool.finalizer {
+        None => submit(pool, BareCall(call, arg)),
+        finalizer => submit(pool, SmallCall(call, arg, finalizer)),
+    }
+}
+
+#[inline(never)]
+fn submit_inline(
+    pool: &corepool_pool,
+    call: CallFn,
+    a: Opaque,
+    b: Opaque,
+) -> Result<*mut corepool_future> {
+    submit(pool, SmallInline(call, [a, b]))
+}
+
+#[inline(always)]
+fn submit(pool: &corepool_pool, work: impl Work<Output = Value>) -> Result<*mut corepool_future> {
+    pool.port(TaskOptions::NONE).submit(work).map(corepool_future::new).map_err(refused)
 }
 
 /// Runs `run(arg)` on the pool, with no future and no allocation.
@@ -82,11 +115,7 @@ pub extern "C" fn corepool_execute(
     run: corepool_run_fn,
     arg: *mut c_void,
 ) -> corepool_status {
-    status(move || {
-        let pool = required("pool", pool)?;
-        let work = SmallRun(required("run", run)?, Opaque(arg), pool.finalizer);
-        pool.port(TaskOptions::NONE).execute(work).map_err(refused)
-    })
+    status(move || execute_run(required("pool", pool)?, required("run", run)?, Opaque(arg)))
 }
 
 /// As corepool_execute(), with options.
@@ -131,12 +160,13 @@ pub unsafe extern "C" fn corepool_execute_inline(
     options: *const corepool_options,
 ) -> corepool_status {
     status(move || {
-        let (pool, body) = (required("pool", pool)?, inline(call, arg)?);
+        let (pool, call) = (required("pool", pool)?, required("call", call)?);
+        let [a, b] = arg.words.map(Opaque);
         if options.is_null() {
-            return execute(pool, TaskOptions::NONE, Job::new(body, None));
+            return execute_inline(pool, call, a, b);
         }
         // SAFETY: by the header's rules.
-        unsafe { execute_with(pool, body, options) }
+        unsafe { execute_with(pool, Body::Inline(call, [a, b]), options) }
     })
 }
 
@@ -152,11 +182,7 @@ pub extern "C" fn corepool_submit(
 ) -> corepool_status {
     status(move || {
         let (pool, out) = (required("pool", pool)?, required("out", out)?);
-        let (call, port) = (required("call", call)?, pool.port(TaskOptions::NONE));
-        out.write(corepool_future::new(match pool.finalizer {
-            None => port.submit(BareCall(call, Opaque(arg))).map_err(refused)?,
-            finalizer => port.submit(SmallCall(call, Opaque(arg), finalizer)).map_err(refused)?,
-        }));
+        out.write(submit_call(pool, required("call", call)?, Opaque(arg))?);
         Ok(())
     })
 }
@@ -191,14 +217,13 @@ pub unsafe extern "C" fn corepool_submit_inline(
     out: Option<&mut MaybeUninit<*mut corepool_future>>,
 ) -> corepool_status {
     status(move || {
-        let (pool, out, body) =
-            (required("pool", pool)?, required("out", out)?, inline(call, arg)?);
-        out.write(match Job::new(body, None).compact() {
-            Some(Compact::Inline(work)) if options.is_null() => {
-                corepool_future::new(pool.port(TaskOptions::NONE).submit(work).map_err(refused)?)
-            }
+        let (pool, out) = (required("pool", pool)?, required("out", out)?);
+        let (call, [a, b]) = (required("call", call)?, arg.words.map(Opaque));
+        out.write(if options.is_null() {
+            submit_inline(pool, call, a, b)?
+        } else {
             // SAFETY: by the header's rules.
-            _ => unsafe { submit_with(pool, body, options) }?,
+            unsafe { submit_with(pool, Body::Inline(call, [a, b]), options) }?
         });
         Ok(())
     })

@@ -47,6 +47,19 @@ unsafe fn schedule(
     })
 }
 
+#[inline(never)]
+fn schedule_bare(
+    pool: &corepool_pool,
+    delay_ns: i64,
+    work: BareTimer,
+    out: Option<&mut MaybeUninit<*mut corepool_future>>,
+) -> Result {
+    let when = Schedule::After(delay(delay_ns));
+    let future = pool.port(TaskOptions::NONE).schedule(when, work).map_err(refused)?;
+    give(out, || corepool_future::new(future));
+    Ok(())
+}
+
 /// As corepool_submit_with(), but runs the task once `delay_ns` has passed, and never before. A
 /// negative delay is 0. An accepted timer is not lost to a full queue, and cancelling frees it at
 /// once. The call never waits, and may return COREPOOL_TOO_MANY_TIMERS. `out` may be NULL.
@@ -60,16 +73,14 @@ pub unsafe extern "C" fn corepool_schedule(
     options: *const corepool_options,
     out: Option<&mut MaybeUninit<*mut corepool_future>>,
 ) -> corepool_status {
-    let when = Schedule::After(delay(delay_ns));
     match (pool, call) {
-        (Some(pool), Some(call)) if options.is_null() && pool.finalizer.is_none() => status(|| {
-            let timer = pool.port(TaskOptions::NONE).schedule(when, BareTimer(call, Opaque(arg)));
-            let future = timer.map_err(refused)?;
-            give(out, || corepool_future::new(future));
-            Ok(())
-        }),
+        (Some(pool), Some(call)) if options.is_null() && pool.finalizer.is_none() => {
+            status(move || schedule_bare(pool, delay_ns, BareTimer(call, Opaque(arg)), out))
+        }
         // SAFETY: by the header's rules.
-        _ => unsafe { schedule(pool, || Ok(when), (call, arg), options, out) },
+        _ => unsafe {
+            schedule(pool, || Ok(Schedule::After(delay(delay_ns))), (call, arg), options, out)
+        },
     }
 }
 

@@ -85,12 +85,14 @@ impl<'a> Port<'a> {
     }
 
     /// Submits work as a timer.
+    #[inline]
     pub fn schedule<W: Work>(
         self,
         schedule: Schedule,
         work: W,
     ) -> Result<Future<W::Output>, SubmitError<W>> {
-        let (task, future) = self.promise(work);
+        let (task, reader) = Promise::pair(self.kernel, work, self.options);
+        let future = Future::new(reader);
         self.kernel
             .schedule(task, self.options, &schedule)
             .map(|()| future)
@@ -155,7 +157,7 @@ impl<'a> Port<'a> {
         task: H,
     ) -> Result<(), Refusal> {
         self.check(&task);
-        let result = self.kernel.schedule(Task::hosted(task), self.options, &schedule);
+        let result = self.kernel.schedule(task, self.options, &schedule);
         result.map_err(|refused| refused.reason)
     }
 

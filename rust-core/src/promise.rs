@@ -128,7 +128,7 @@ unsafe impl<T: Send> Sync for Promise<T> {}
 
 impl<T: Send + 'static> Promise<T> {
     /// The pool's reference and the one reader's.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pair<W: Work<Output = T>>(
         kernel: &Arc<Kernel>,
         work: W,

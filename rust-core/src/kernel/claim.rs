@@ -1,20 +1,17 @@
-//! The state that says who owns a task, and the list of those who wait for it.
+//! The state that says who owns a task, and how far it has come.
 
-use std::sync::{Arc, Weak};
-use std::task::Waker;
+use std::sync::Arc;
 use std::time::Duration;
 
 use once_cell::race::OnceBox;
-use smallvec::SmallVec;
 
 use super::Kernel;
-use crate::error::{TaskError, WaitError};
-use crate::hooks::{HookResult, IncidentKind};
+use super::watchers::Watchers;
+use crate::error::TaskError;
+use crate::hooks::IncidentKind;
 use crate::layers::LayerState;
 use crate::options::TaskOptions;
 use crate::outcome::{Outcome, TaskState};
-use crate::park::Parker;
-use crate::spin;
 use crate::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering};
 use crate::sync::{Lock, MutexGuard};
 use crate::time::Moment;
@@ -89,39 +86,24 @@ impl Milestone {
     }
 }
 
-pub(crate) enum Waiter {
-    Thread(Arc<Parker>),
-    Async(Waker),
-    Callback(Box<dyn FnOnce(Outcome) -> Result<(), crate::Failure> + Send>),
-    /// The core's own callback, which is of no use once its owner is gone.
-    Owned(Weak<dyn Send + Sync>, OwnCallback),
-}
-
-/// Calls what it is given before it runs any user code.
-type OwnCallback = Box<dyn FnOnce(&dyn Fn()) + Send>;
-
-/// Nearly always none, or one.
-pub(crate) type Waiters = SmallVec<[Waiter; 1]>;
-
-impl Waiter {
-    /// Keeps the list from growing when a long task is polled, or watched again and again.
-    fn makes_stale(&self, older: &Self) -> bool {
-        match (self, older) {
-            // Only a unique handle can be polled, so the older waker is the same caller's.
-            (Self::Async(_), Self::Async(_)) => true,
-            (Self::Owned(..), Self::Owned(owner, _)) => owner.strong_count() == 0,
-            _ => false,
-        }
-    }
-}
-
 /// What few tasks need, kept out of line so that the rest stay small.
 #[derive(Default)]
 struct Extras {
     name: Option<Arc<str>>,
     tag: usize,
-    watchers: Lock<SmallVec<[(Milestone, Waiter); 1]>>,
-    layers: Lock<LayerState>,
+    watchers: Lock<Watchers>,
+    layers: OnceBox<Lock<LayerState>>,
+}
+
+// One thread allocates these and another frees them. Past this size, glibc takes a lock for that.
+#[cfg(not(loom))]
+const _: () = assert!(size_of::<Extras>() <= 120 && size_of::<Lock<LayerState>>() <= 120);
+
+impl Extras {
+    #[inline(never)]
+    fn labelled(options: &TaskOptions) -> Box<Self> {
+        Box::new(Self { name: options.name.clone(), tag: options.tag, ..Default::default() })
+    }
 }
 
 /// The pool's part of a future: its state, its waiters, and its right to the task's captures.
@@ -140,6 +122,11 @@ pub struct Claim {
 pub(crate) struct Reached(u32);
 
 impl Reached {
+    #[inline]
+    pub(super) fn includes(self, milestone: Milestone) -> bool {
+        milestone.is_in(self.0)
+    }
+
     #[inline]
     pub(crate) fn is_watched(self) -> bool {
         self.0 & WATCHED != 0
@@ -203,16 +190,6 @@ impl Claim {
         self.kernel.is_inherited()
     }
 
-    /// Calls `callback` once, on the thread that reaches `milestone`, or now if it is past.
-    /// Callbacks run in the order that they were added, after blocked threads are woken.
-    pub fn on<R: HookResult>(
-        &self,
-        milestone: Milestone,
-        callback: impl FnOnce(Outcome) -> R + Send + 'static,
-    ) {
-        self.watch(milestone, Waiter::Callback(Box::new(|end| callback(end).into_result())));
-    }
-
     /// Records that the task's failure was shown to somebody, and says whether that is news.
     pub fn mark_read(&self) -> bool {
         self.load() & READ == 0 && self.word.fetch_or(READ, Ordering::AcqRel) & READ == 0
@@ -220,7 +197,7 @@ impl Claim {
 
     /// Sends an unwanted outcome to the error handler, unless somebody has read it.
     /// To be called when nobody can read it any more.
-    #[inline]
+    #[inline(always)]
     pub fn report_if_unread(&self, failure: impl FnOnce() -> Option<crate::Failure>) {
         if let Some(outcome) = self.outcome()
             && outcome.is_unwanted()
@@ -234,11 +211,10 @@ impl Claim {
 }
 
 impl Claim {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(kernel: Arc<Kernel>, options: &TaskOptions) -> Self {
         let extras = if options.has_label() {
-            let (name, tag) = (options.name.clone(), options.tag);
-            OnceBox::with_value(Box::new(Extras { name, tag, ..Default::default() }))
+            OnceBox::with_value(Extras::labelled(options))
         } else {
             OnceBox::new()
         };
@@ -372,94 +348,15 @@ impl Claim {
     }
 
     pub(crate) fn layers(&self) -> MutexGuard<'_, LayerState> {
-        self.extras().layers.lock()
+        self.extras().layers.get_or_init(Box::default).lock()
     }
 
-    /// Blocks until the task reaches `milestone`.
-    pub(crate) fn wait(
-        &self,
-        milestone: Milestone,
-        deadline: Moment,
-    ) -> Result<Outcome, WaitError> {
-        let is_reached = || milestone.is_in(self.load());
-        let mut parker = None;
-        let result = self.kernel.parking.block(deadline, |until| {
-            if parker.is_none() && spin::until(until, is_reached) {
-                return true;
-            }
-            let listed = || {
-                let parker = Arc::default();
-                self.wake_at(milestone, &parker);
-                parker
-            };
-            parker.get_or_insert_with(listed).park(until)
-        });
-        if let (Err(_), Some(parker)) = (result, parker) {
-            self.forget(&parker);
-        }
-        result.map(|()| self.fixed_outcome())
+    pub(super) fn watchers(&self) -> MutexGuard<'_, Watchers> {
+        self.extras().watchers.lock()
     }
 
-    pub(crate) fn wake_at(&self, milestone: Milestone, parker: &Arc<Parker>) {
-        self.watch(milestone, Waiter::Thread(parker.clone()));
-    }
-
-    pub(crate) fn forget(&self, parker: &Arc<Parker>) {
-        let is_it = |waiter: &_| matches!(waiter, Waiter::Thread(p) if Arc::ptr_eq(p, parker));
-        self.extras().watchers.lock().retain(|(_, waiter)| !is_it(waiter));
-    }
-
-    pub(crate) fn watch(&self, milestone: Milestone, waiter: Waiter) {
-        if let Some(outcome) = self.reached(milestone) {
-            return self.tell(waiter, outcome, &|| ());
-        }
-        if self.is_inherited() {
-            return;
-        }
-        let mut watchers = self.extras().watchers.lock();
-        // On the same word as the milestone: either it sees the flag, or this sees the milestone.
-        let word = self.word.fetch_or(WATCHED, Ordering::AcqRel);
-        if milestone.is_in(word) {
-            drop(watchers);
-            return self.tell(waiter, self.fixed_outcome(), &|| ());
-        }
-        let may_replace = matches!(waiter, Waiter::Async(_) | Waiter::Owned(..));
-        let stale: Option<Vec<_>> = may_replace
-            .then(|| watchers.drain_filter(|(_, old)| waiter.makes_stale(old)).collect());
-        watchers.push((milestone, waiter));
-        drop(watchers);
-        drop(stale);
-    }
-
-    /// Wakes the threads whose milestone is reached, and returns the other such waiters.
-    #[cold]
-    pub(crate) fn wake_threads(&self, reached: Reached) -> Waiters {
-        let mut watchers = self.extras().watchers.lock();
-        let due = watchers.drain_filter(|(milestone, _)| milestone.is_in(reached.0));
-        let mut waiters: Waiters = due.map(|(_, waiter)| waiter).collect();
-        drop(watchers);
-        waiters.retain(|waiter| match waiter {
-            Waiter::Thread(parker) => {
-                parker.unpark();
-                false
-            }
-            _ => true,
-        });
-        waiters
-    }
-
-    pub(crate) fn tell(&self, waiter: Waiter, outcome: Outcome, before_user_code: &dyn Fn()) {
-        if !matches!(waiter, Waiter::Owned(..)) {
-            before_user_code();
-        }
-        self.kernel.hooks.attempt("completion callback", || {
-            match waiter {
-                Waiter::Thread(parker) => parker.unpark(),
-                Waiter::Async(waker) => waker.wake(),
-                Waiter::Owned(_, callback) => callback(before_user_code),
-                Waiter::Callback(callback) => callback(outcome)?,
-            }
-            Ok(())
-        });
+    /// On the same word as the milestones: either one sees the flag, or this sees the milestone.
+    pub(super) fn mark_watched(&self) -> Reached {
+        Reached(self.word.fetch_or(WATCHED, Ordering::AcqRel))
     }
 }

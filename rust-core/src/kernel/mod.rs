@@ -17,13 +17,14 @@ mod spawn;
 mod submit;
 mod task;
 mod waiters;
+mod watchers;
 mod withdraw;
 mod worker;
 
 use std::sync::Arc;
 
+pub(crate) use claim::Phase;
 pub use claim::{Claim, Milestone};
-pub(crate) use claim::{Phase, Waiter};
 pub use host_task::HostTask;
 pub use lifecycle::State;
 pub(crate) use locked::{Errand, Locked, run_errands};
@@ -35,6 +36,7 @@ pub(crate) use spawn::{Spawner, ThreadFactory};
 pub(crate) use submit::{Refused, refused};
 pub(crate) use task::{SharedTask, Task};
 pub(crate) use waiters::Event;
+pub(crate) use watchers::Waiter;
 pub(crate) use withdraw::{announce, conclude};
 
 use crate::arena::Arena;

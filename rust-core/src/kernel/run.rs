@@ -1,9 +1,10 @@
 //! Running one task: hooks, body, release, count, settle.
 
-use super::claim::{Claim, Reached, Waiters};
+use super::claim::{Claim, Reached};
 use super::crew::Worker;
 use super::host_task::HostTask;
 use super::scope::Scope;
+use super::watchers::Waiters;
 use crate::error::{Failure, TaskError};
 use crate::hooks::{IncidentKind, TaskInfo};
 use crate::layers;
@@ -57,7 +58,7 @@ impl Settled<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn publish(self, task: &(impl HostTask + ?Sized), waiters: Waiters) {
         let claim = task.claim();
         self.tell(claim, waiters);

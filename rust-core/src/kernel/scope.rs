@@ -119,7 +119,7 @@ impl Scope<'_> {
     }
 
     /// Makes `claim` the source of the interruption token while `code` runs.
-    #[inline]
+    #[inline(always)]
     pub(super) fn running<R>(&self, claim: &Claim, code: impl FnOnce() -> R) -> R {
         self.claim.set(claim);
         let _restore = Restore(|| self.claim.set(ptr::null()));
@@ -148,7 +148,7 @@ impl Scope<'_> {
     }
 
     /// Called as the body leaves.
-    #[inline]
+    #[inline(always)]
     pub(super) fn stop_timing(&self, name: impl FnOnce() -> Option<Arc<str>>) {
         if self.stopwatch.is_timing() && !self.kernel.is_inherited() {
             let record = self.stopwatch.stop(name);

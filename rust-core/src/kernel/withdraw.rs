@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::claim::{Claim, Phase, Waiters};
+use super::claim::{Claim, Phase};
 use super::host_task::HostTask;
 use super::run::Settled;
 use super::scope::Scope;
 use super::task::{Task, View};
+use super::watchers::Waiters;
 use super::{Inbox, Kernel, Locked, Refused, State};
 use crate::error::{Refusal, TaskError};
 use crate::hooks::IncidentKind;

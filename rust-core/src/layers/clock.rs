@@ -27,6 +27,12 @@ pub(super) struct Clock {
 }
 
 impl Clock {
+    #[inline]
+    pub(super) fn is_running(&self) -> bool {
+        self.ticker.is_some()
+    }
+
+    #[inline]
     pub(super) fn wake_by(&mut self, due: Moment) {
         if let Some((parker, looks_at)) = &mut self.ticker
             && due < *looks_at

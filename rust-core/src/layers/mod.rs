@@ -27,7 +27,7 @@ pub use periodic::{MissedRuns, OnFailure, Repeat};
 pub use timers::Schedule;
 
 use crate::error::{ConfigError, Refusal};
-use crate::kernel::{Claim, Kernel, Refused, SharedTask, Task, refused};
+use crate::kernel::{Claim, Inbox, Kernel, Refused, SharedTask, Task, refused};
 use crate::options::{Key, TaskOptions};
 use crate::promise::Promise;
 use crate::settings::{Capacity, Cause, check_timeout};
@@ -52,7 +52,7 @@ pub(crate) struct LayerState {
     deadline: Option<deadlines::Id>,
     /// It keeps the timer thread alive, so that setting a deadline or the next run cannot fail.
     pins_clock: bool,
-    series: Option<periodic::Series>,
+    series: Option<Box<periodic::Series>>,
 }
 
 impl LayerState {
@@ -121,7 +121,9 @@ fn plan(
     let queue_timeout = queue_timeout.filter(|_| schedule.is_none());
     let run_timeout = options.run_timeout.unwrap_or(config.run_timeout);
     let series = match schedule {
-        Some(&Schedule::Repeat(repeat)) => Some(periodic::Series::new(repeat, options.priority)),
+        Some(&Schedule::Repeat(repeat)) => {
+            Some(Box::new(periodic::Series::new(repeat, options.priority)))
+        }
         _ => None,
     };
     let pins_clock = queue_timeout.or(run_timeout).is_some() || series.is_some();
@@ -148,20 +150,22 @@ pub(crate) fn leave(claim: &Claim, frees_worker: bool) {
     if claim.is_inherited() {
         return;
     }
-    let mut pool = claim.kernel.lock();
     let mut state = claim.layers();
     let (key, deadline) = (state.key.take(), state.deadline.take());
     let pinned = std::mem::take(&mut state.pins_clock);
     drop(state);
-    pool.clear_deadline(deadline);
-    if pinned {
-        pool.unpin_clock();
-    }
-    if let Some((key, keys::Role::Holder)) = key {
-        pool.pass_key_on(&key);
-        // The worker that ran this task is about to be free for the next one.
-        if !frees_worker {
-            pool.grow();
+    let release = |inbox: &mut Inbox| {
+        inbox.clear_deadline(deadline);
+        if pinned {
+            inbox.unpin_clock();
         }
+    };
+    let Some((key, keys::Role::Holder)) = key else { return release(&mut claim.kernel.inbox()) };
+    let mut pool = claim.kernel.lock();
+    release(&mut pool);
+    pool.pass_key_on(&key);
+    // The worker that ran this task is about to be free for the next one.
+    if !frees_worker {
+        pool.grow();
     }
 }

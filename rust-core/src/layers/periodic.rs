@@ -97,7 +97,7 @@ impl Series {
 /// Makes one run, then schedules the next or ends the series.
 pub(crate) fn run_periodic<H: HostTask + Clone>(task: &H, scope: &Scope<'_>) {
     let (claim, kernel) = (task.claim(), scope.kernel);
-    let series = claim.layers().series.expect("it is periodic");
+    let series = *claim.layers().series.as_deref().expect("it is periodic");
     let result = super::attempt_in_time(task, scope);
     if kernel.is_inherited() {
         return;

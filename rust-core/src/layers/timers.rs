@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::periodic::Repeat;
 use crate::error::{ConfigError, Refusal};
 use crate::kernel::{
-    Inbox, Kernel, Locked, Phase, Refused, SharedTask, State, Task, conclude, refused,
+    HostTask, Inbox, Kernel, Locked, Phase, Refused, SharedTask, State, Task, conclude, refused,
 };
 use crate::metrics::Stamp;
 use crate::options::TaskOptions;
@@ -128,6 +128,27 @@ impl Timers {
 }
 
 impl Inbox {
+    /// Whether a timer would be accepted with no thread to start.
+    #[inline]
+    fn is_ready_for_timer(&self) -> bool {
+        self.state == State::Running
+            && self.layers.timers.len() < self.config.max_timers
+            && self.layers.clock.is_running()
+            && !self.timer_needs_worker()
+    }
+
+    #[inline(always)]
+    fn accept_timer(&mut self, task: SharedTask, due: Moment, priority: i32) {
+        self.counters.accepted += 1;
+        self.layers.timers.last_rank += 1;
+        let (claim, rank) = (task.claim(), self.layers.timers.last_rank);
+        claim.advance(Phase::Scheduled);
+        if claim.is_periodic() {
+            claim.layers().series.as_mut().expect("it is periodic").rank = rank;
+        }
+        self.add_timer(Timer { due, rank, priority, task });
+    }
+
     /// The timer thread must be running, and the task's phase `Scheduled`.
     #[inline(always)]
     pub(super) fn add_timer(&mut self, timer: Timer) {
@@ -142,6 +163,7 @@ impl Inbox {
     }
 
     /// As in Java, scheduling starts a core worker, so that the timer does not wait for one later.
+    #[inline]
     fn timer_needs_worker(&self) -> bool {
         let wanted = match self.config.growth {
             Growth::QueueFirst => self.config.unforced_workers(),
@@ -152,14 +174,34 @@ impl Inbox {
 }
 
 impl Kernel {
-    /// Accepts a hosted task as a timer, or says why not and gives it back.
-    pub(crate) fn schedule(
+    /// Accepts a task as a timer, or says why not and gives it back.
+    #[inline(always)]
+    pub(crate) fn schedule<H: HostTask + Clone>(
+        self: &Arc<Self>,
+        task: H,
+        options: &TaskOptions,
+        schedule: &Schedule,
+    ) -> Result<(), Refused> {
+        let (due, task) = (Moment::now().plus(schedule.first_delay()), SharedTask::owning(task));
+        let is_simple = matches!(schedule, Schedule::After(_)) && !super::may_apply(self, options);
+        if is_simple && !self.is_inherited() {
+            let mut inbox = self.inbox();
+            if inbox.is_ready_for_timer() {
+                inbox.accept_timer(task, due, options.priority);
+                return Ok(());
+            }
+        }
+        self.schedule_in_full(task.into(), options, schedule, due)
+    }
+
+    #[inline(never)]
+    fn schedule_in_full(
         self: &Arc<Self>,
         task: Task,
         options: &TaskOptions,
         schedule: &Schedule,
+        due: Moment,
     ) -> Result<(), Refused> {
-        let due = Moment::now().plus(schedule.first_delay());
         if self.is_inherited() {
             return Err(refused(task, Refusal::Forked));
         }
@@ -168,7 +210,6 @@ impl Kernel {
         result.inspect_err(|refused| super::abandon(&refused.work))
     }
 
-    #[inline(always)]
     fn admit_timer(
         self: &Arc<Self>,
         task: Task,
@@ -202,16 +243,7 @@ impl Kernel {
             inbox.counters.rejected[Cause::NoWorker as usize] += 1;
             return Err(refused(task, Refusal::NoWorker(error)));
         }
-        inbox.counters.accepted += 1;
-        inbox.layers.timers.last_rank += 1;
-        let rank = inbox.layers.timers.last_rank;
-        let task = task.into_shared();
-        let claim = task.claim();
-        claim.advance(Phase::Scheduled);
-        if claim.is_periodic() {
-            claim.layers().series.as_mut().expect("it is periodic").rank = rank;
-        }
-        inbox.add_timer(Timer { due, rank, priority: options.priority, task });
+        inbox.accept_timer(task.into_shared(), due, options.priority);
         Ok(())
     }
 }
