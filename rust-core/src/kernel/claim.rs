@@ -60,7 +60,16 @@ impl Phase {
     #[inline]
     fn of(stage: u8) -> Self {
         use Phase::*;
-        [New, Scheduled, Held, Queued, Due, Assigned, Running, Closed][(stage & PHASE) as usize]
+        match stage & PHASE {
+            0 => New,
+            1 => Scheduled,
+            2 => Held,
+            3 => Queued,
+            4 => Due,
+            5 => Assigned,
+            6 => Running,
+            _ => Closed,
+        }
     }
 
     #[inline]
