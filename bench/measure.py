@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -48,8 +49,9 @@ def compare(
     """Gives each contestant a turn in every round. The first round only warms up."""
     turns: dict[Contestant, list[tuple[float, float]]] = {each: [] for each in contestants}
     for _ in range(rounds + 1):
-        for contestant, answers in turns.items():
-            answers.append(contestant.run(cell))
+        # Some pools are still busy just after their turn, so nobody always follows the same one.
+        for contestant in random.sample(contestants, len(contestants)):
+            turns[contestant].append(contestant.run(cell))
     tasks = cell.tasks if per_task else 1
     return {
         contestant: Result(

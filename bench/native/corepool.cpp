@@ -38,7 +38,9 @@ corepool::thread_pool make_pool(const Request &request) {
         config.queue_timeout(1h);
     if (request.workload == "run-timeout")
         config.run_timeout(1h);
-    return corepool::thread_pool::fixed(request.workers, config);
+    auto pool = corepool::thread_pool::fixed(request.workers, config);
+    pool.prestart_all_core_workers();
+    return pool;
 }
 
 // The pool is made through C++, which is not timed. Every timed call is the C API's.
@@ -293,7 +295,6 @@ template <class Api> void measure(const Request &request) {
     const auto work =
         feature != features.end() ? feature->second : each([&](auto) { api.try_execute(); });
 
-    api.pool.prestart_all_core_workers();
     if (request.workload == "cancel") {
         api.pool.pause();
         while (queued.size() < count)

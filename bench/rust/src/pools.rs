@@ -27,7 +27,9 @@ impl Pool for corepool::ThreadPool {
         if request.workload == "block" {
             builder = builder.queue_capacity(BOUNDED_CAPACITY).rejection(Policy::Block(None));
         }
-        builder.build().expect("the settings are valid")
+        let pool = builder.build().expect("the settings are valid");
+        pool.prestart_all_core_workers().expect("they start");
+        pool
     }
 
     fn execute(&self, task: impl FnOnce() + Send + 'static) {
