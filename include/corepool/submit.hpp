@@ -2,10 +2,10 @@
 #ifndef COREPOOL_SUBMIT_HPP
 #define COREPOOL_SUBMIT_HPP
 
-#include <iterator>
 #include <string_view>
 #include <vector>
 
+#include "batch.hpp"
 #include "config.hpp"
 #include "future.hpp"
 
@@ -42,88 +42,14 @@ public:
     std::vector<std::exception_ptr> errors;
 };
 
-/// Which tasks of a batch were accepted: always the first so many.
-template <class F, class T> struct [[nodiscard]] batch {
-    std::size_t accepted = 0;
-    /// From submit_all(): one for each accepted task.
-    std::vector<future<T>> futures;
-    /// COREPOOL_OK, or why the next task was refused.
-    corepool::status status = COREPOOL_OK;
-    /// That task, and all that came after it.
-    std::vector<F> refused;
-};
-
 namespace detail {
-
-template <class Range>
-using element_of = std::decay_t<decltype(*std::begin(std::declval<Range &>()))>;
-
-/// A range's callables on the heap, and as the C API takes them. An rvalue range is moved from.
-template <class F, class T> struct task_list {
-    template <class Range, class = std::enable_if_t<std::is_same_v<element_of<Range>, F>>>
-    explicit task_list(Range &&range) {
-        for (auto &&task : range) {
-            if constexpr (std::is_lvalue_reference_v<Range>) {
-                boxes.push_back(std::make_unique<F>(std::forward<decltype(task)>(task)));
-            } else {
-                boxes.push_back(std::make_unique<F>(std::move(task)));
-            }
-            tasks.push_back({call<T, F &&>, boxes.back().get()});
-        }
-        handles.resize(tasks.size());
-        // Once the pool has the tasks, a failed allocation would leak them.
-        futures.reserve(tasks.size());
-    }
-
-    void adopt_futures() noexcept {
-        for (corepool_future *handle : handles) {
-            if (handle) {
-                futures.emplace_back(handle);
-            }
-        }
-    }
-
-    /// After a batch call.
-    batch<F, T> split(status code, std::size_t accepted) && {
-        adopt_futures();
-        for (std::size_t at = 0; at < accepted; ++at) {
-            static_cast<void>(boxes[at].release());
-        }
-        if (code == COREPOOL_INVALID_ARGUMENT) {
-            throw error(code);
-        }
-        batch<F, T> result{accepted, std::move(futures), code, {}};
-        for (std::size_t at = accepted; at < boxes.size(); ++at) {
-            result.refused.push_back(std::move(*boxes[at]));
-        }
-        return result;
-    }
-
-    /// After an invoke call, which only borrowed the callables: each goes when its body has left.
-    void destroy_once_left() noexcept {
-        adopt_futures();
-        const auto let_go = [](void *box, corepool_future *, status) noexcept {
-            destroy<F>(box);
-            return 0;
-        };
-        for (std::size_t at = 0; at < futures.size(); ++at) {
-            if (corepool_future_on_left(handles[at], let_go, boxes[at].get()) == COREPOOL_OK) {
-                static_cast<void>(boxes[at].release());
-            }
-        }
-    }
-
-    std::vector<std::unique_ptr<F>> boxes;
-    std::vector<corepool_task> tasks;
-    std::vector<corepool_future *> handles;
-    std::vector<future<T>> futures;
-};
 
 /// The calls that a pool and a submitter share. `Self` gives the pool and the options.
 ///
 /// Callables and arguments are copied or moved in, as for std::thread, and are destroyed as soon as
-/// the task ends. Together they cost no allocation if they are trivially copyable and fit in two
-/// pointers. A call that takes one task throws corepool::rejected if the pool refuses it.
+/// the task ends. In execute() and submit() they cost no allocation if together they are trivially
+/// copyable and fit in two pointers. A call that takes one task throws corepool::rejected if the
+/// pool refuses it.
 template <class Self> class submit_calls {
 public:
     /// Runs `function(args...)`, with no future. An exception goes to the pool's error handler.
@@ -182,7 +108,7 @@ public:
     template <class Range, class F = element_of<Range>>
     batch<F, void> execute_all(Range &&range) const {
         task_list<F, void> list(std::forward<Range>(range));
-        const corepool_options raw = raw_options<void>(finalize<F>);
+        const corepool_options raw = raw_options<void>(shelf<F>::finalize);
         std::size_t accepted = 0;
         const status code =
             corepool_execute_all(pool(), list.tasks.data(), list.tasks.size(), &raw, &accepted);
@@ -193,10 +119,10 @@ public:
     template <class Range, class F = element_of<Range>, class T = result_of<F>>
     batch<F, T> submit_all(Range &&range) const {
         task_list<F, T> list(std::forward<Range>(range));
-        const corepool_options raw = raw_options<T>(finalize<F>);
+        const corepool_options raw = raw_options<T>(shelf<F>::finalize);
         std::size_t accepted = 0;
         const status code = corepool_submit_all(pool(), list.tasks.data(), list.tasks.size(), &raw,
-                                                list.handles.data(), &accepted);
+                                                list.room_for_futures(), &accepted);
         return std::move(list).split(code, accepted);
     }
 
@@ -310,7 +236,7 @@ private:
     std::optional<error> invoke(List &list, duration limit, Invoke run, Out... out) const {
         const corepool_options raw = raw_options<T>(nullptr);
         const status code = run(pool(), list.tasks.data(), list.tasks.size(), &raw, limit.limit(),
-                                list.handles.data(), out...);
+                                list.room_for_futures(), out...);
         list.destroy_once_left();
         return code == COREPOOL_OK ? std::nullopt : std::optional<error>(code);
     }

@@ -64,6 +64,12 @@ int main() {
     expect("execute of a large callable", 1, 1, [&](auto &pool, long n) {
         pool.execute([&sum, large = std::array<long, 8>{n}] { sum += large[0]; });
     });
+    const auto add_one = [&sum, large = std::array<long, 2>{1}] { sum += large[0]; };
+    expect("execute_all", 0, 0, [&](auto &pool, long n) {
+        if (n == 0) {
+            failed += pool.execute_all(std::vector(tasks, add_one)).accepted != tasks;
+        }
+    });
     std::printf("%d passed, %d failed\n", passed, failed);
     return failed > 0;
 }
