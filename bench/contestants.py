@@ -13,7 +13,8 @@ COREPOOL = (str(BUILD / "corepool"),)
 DEBIAN = (str(BUILD / "debian_peers"),)
 CONDA = (str(BUILD / "conda_peers"),)
 # The throughput collector, with a heap that never has to grow.
-JAVA = ("java", "-XX:+UseParallelGC", "-Xms3g", "-Xmx3g", "-XX:+AlwaysPreTouch", "-cp", str(BUILD))
+JAVA_TUNING = ("-XX:+UseParallelGC", "-Xms3g", "-Xmx3g", "-XX:+AlwaysPreTouch")
+JAVA_PEERS = ("-cp", str(BUILD), "Peers")
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Cell:
     body: int = 0
 
 
-_processes: dict[str, subprocess.Popen[str]] = {}
+_processes: dict[Contestant, subprocess.Popen[str]] = {}
 
 
 def stop_all() -> None:
@@ -45,12 +46,12 @@ class Contestant:
 
     def run(self, cell: Cell) -> tuple[float, float]:
         """Does the work once, and returns the two numbers of the answer."""
-        if self.name not in _processes:
+        if self not in _processes:
             pipe = subprocess.PIPE
-            _processes[self.name] = subprocess.Popen(
+            _processes[self] = subprocess.Popen(
                 self.command, stdin=pipe, stdout=pipe, text=True
             )
-        process = _processes[self.name]
+        process = _processes[self]
         assert process.stdin
         assert process.stdout
         words = (cell.workload, cell.workers, cell.submitters, cell.tasks, cell.body)
@@ -68,8 +69,15 @@ def _all(command: tuple[str, ...], *names: str) -> list[Contestant]:
 OURS_RUST, PLAIN_THREADS = _all(RUST, "corepool-Rust", "plain-threads")
 OURS_C, OURS_CPP = _all(COREPOOL, "corepool-C", "corepool-C++")
 JDK_LINKED, JDK_ARRAY, FORK_JOIN, JDK_SCHEDULED = _all(
-    (*JAVA, "Peers"), "JDK-linked", "JDK-array", "JDK-ForkJoinPool", "JDK-scheduled"
+    ("java", *JAVA_TUNING, *JAVA_PEERS),
+    *("JDK-linked", "JDK-array", "JDK-ForkJoinPool", "JDK-scheduled"),
 )
+JDK_SCHEDULED_UNTUNED = Contestant("JDK-scheduled", ("java", *JAVA_PEERS))
+# What a tuned heap is to the JDK, as near as glibc offers.
+OURS_ON_HUGE_PAGES = [
+    Contestant(each.name, ("env", "GLIBC_TUNABLES=glibc.malloc.hugetlb=1", *each.command))
+    for each in (OURS_RUST, OURS_C)
+]
 NATIVE = [
     *_all(DEBIAN, "oneTBB", "Boost.Asio", "GLib"),
     *_all(CONDA, "folly", "Taskflow"),

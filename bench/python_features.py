@@ -11,10 +11,12 @@ import gc
 import statistics
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-from corepool import CompletionQueue, Future, RejectedError, ThreadPoolExecutor
+from corepool import CompletionQueue, Future, RejectedError, Supervisor, ThreadPoolExecutor
 from python_tasks import identity, submit_then_read
 
 WORKERS = 2
@@ -133,6 +135,19 @@ def nanos_per_operation(feature: Feature, operations: int) -> float:
     return elapsed / operations
 
 
+def nanos_per_scraped_pool(count: int) -> float:
+    with ExitStack() as stack:
+        pools = [stack.enter_context(ThreadPoolExecutor(1, name=f"p{n}")) for n in range(count)]
+        for pool in pools:
+            pool.submit(int).result()
+        supervisor = stack.enter_context(Supervisor(pools))
+        start = time.perf_counter_ns()
+        page = supervisor.prometheus()
+        elapsed = time.perf_counter_ns() - start
+    assert f'"p{count - 1}"' in page
+    return elapsed / count
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Times each of corepool's features.")
     parser.add_argument("words", nargs="*")
@@ -140,13 +155,16 @@ def main() -> None:
     arguments = parser.parse_args()
 
     print("| feature | operations | ns an operation |\n|---|--:|--:|")
-    for feature in FEATURES:
-        if arguments.words and not any(word in feature.name for word in arguments.words):
+    rows: list[tuple[str, int, Callable[[int], float]]] = [
+        *((each.name, each.large, partial(nanos_per_operation, each)) for each in FEATURES),
+        ("scrape", 1_000, nanos_per_scraped_pool),
+    ]
+    for name, large, measure in rows:
+        if arguments.words and not any(word in name for word in arguments.words):
             continue
-        for operations in (feature.large // 100, feature.large):
-            samples = [nanos_per_operation(feature, operations) for _ in range(arguments.rounds)]
-            median = statistics.median(samples)
-            print(f"| {feature.name} | {operations:,} | {median:,.0f} |", flush=True)
+        for operations in (large // 100, large):
+            median = statistics.median(measure(operations) for _ in range(arguments.rounds))
+            print(f"| {name} | {operations:,} | {median:,.0f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -107,9 +107,18 @@ def wrapper() -> None:
 def timers() -> None:
     """Scheduling and cancelling, and lateness."""
     jdk = [pools.JDK_SCHEDULED]
-    duel_heading("Schedule, then cancel", ["timers"], ["JDK"])
-    for count, rounds in [(1_000_000, ROUNDS), (10_000_000, 3)]:
-        duel([f"{count:,}"], Cell("timers", 1, 1, count), [jdk], rounds=rounds)
+    columns = ["Rust", "C", "on huge pages: Rust", "C", "JDK", "ratio", "untuned JDK", "ratio"]
+    heading("Schedule, then cancel (ns a timer)", "timers", "delays", *columns)
+    ours = [*OURS, *pools.OURS_ON_HUGE_PAGES]
+    peers = [*jdk, pools.JDK_SCHEDULED_UNTUNED]
+    for count, workload, delays, rounds in [
+        (1_000_000, "timers", "equal", ROUNDS),
+        (1_000_000, "scattered-timers", "scattered", ROUNDS),
+        (10_000_000, "timers", "equal", 3),
+    ]:
+        results = compare(Cell(workload, 1, 1, count), [*ours, *peers], rounds)
+        ratios = itertools.chain(*(against(results, [peer]) for peer in peers))
+        row(f"{count:,}", delays, *(results[each].wall for each in ours), *ratios)
 
     heading("Lateness of 1 ms timers (ns)", "pool", "median", "99th percentile")
     for result in compare(Cell("lateness", 1, 1, 500), [*OURS, *jdk], per_task=False).values():
@@ -199,11 +208,12 @@ def features() -> None:
     """Each of corepool's own features, at a small size and at a large one."""
     languages = [OURS_RUST, OURS_C, OURS_CPP]
     heading("Features (ns an operation)", "feature", "operations", "Rust", "C", "C++")
-    large = {"create-close": 3_000, "hand-off": 70_000, "stats": 70_000, "reconfigure": 70_000}
+    large = {"create-close": 3_000, "scrape": 1_000}
+    large |= dict.fromkeys(("hand-off", "stats", "reconfigure"), 70_000)
     for feature in (
         *("hand-off", "abort", "caller-runs", "discard", "discard-oldest", "batch", "invoke-all"),
         *("completion-queue", "callback", "priority", "key", "queue-timeout", "run-timeout"),
-        *("timers", "cancel", "reconfigure", "stats", "create-close"),
+        *("timers", "cancel", "reconfigure", "stats", "scrape", "create-close"),
     ):
         most = large.get(feature, 700_000)
         for count in (most // 100, most):

@@ -13,6 +13,9 @@ import java.util.concurrent.locks.LockSupport;
 /** Times the JDK's pools. bench/README.md has the protocol. */
 public final class Peers {
     static final int BOUNDED_CAPACITY = 1024, BURST_LENGTH = 100, SLOTS = 4096, SLOT_STRIDE = 16;
+    static final long HOUR_MILLIS = 3_600_000;
+    /** Successive multiples of this fall all over the hour. */
+    static final long SCATTER = 2_224_921;
 
     /** Each thread counts its tasks on a cache line of its own. */
     static final AtomicLongArray counts = new AtomicLongArray(SLOTS * SLOT_STRIDE);
@@ -125,9 +128,11 @@ public final class Peers {
         }
     }
 
-    static void timers(ScheduledExecutorService pool, int timers) {
+    static void timers(ScheduledExecutorService pool, int timers, long scatter) {
         List<Future<?>> futures = new ArrayList<>(timers);
-        for (int n = 0; n < timers; n++) futures.add(pool.schedule(Peers::task, 1, TimeUnit.HOURS));
+        for (long n = 0; n < timers; n++) {
+            futures.add(pool.schedule(Peers::task, HOUR_MILLIS + n * scatter % HOUR_MILLIS, TimeUnit.MILLISECONDS));
+        }
         for (Future<?> future : futures) require(future.cancel(false), "not cancelled");
     }
 
@@ -141,7 +146,8 @@ public final class Peers {
                 case "round-trip-spinning" -> roundTrips(pool, tasks, true);
                 case "bursts" -> bursts(pool, tasks, BURST_LENGTH);
                 case "trickle" -> bursts(pool, tasks, 1);
-                case "timers" -> timers((ScheduledExecutorService) pool, tasks);
+                case "timers" -> timers((ScheduledExecutorService) pool, tasks, 0);
+                case "scattered-timers" -> timers((ScheduledExecutorService) pool, tasks, SCATTER);
                 default -> throw new IllegalArgumentException(workload);
             }
         } catch (Exception error) {
@@ -151,7 +157,7 @@ public final class Peers {
     }
 
     static void run(ExecutorService pool, String workload, int submitters, int share) throws InterruptedException {
-        long expected = tasksRun() + (workload.equals("timers") ? 0 : (long) share * submitters);
+        long expected = tasksRun() + (workload.endsWith("timers") ? 0 : (long) share * submitters);
         List<Thread> others = new ArrayList<>();
         for (int n = 1; n < submitters; n++) {
             others.add(new Thread(() -> {

@@ -15,6 +15,8 @@ using namespace std::chrono_literals;
 namespace {
 
 constexpr std::size_t keys = 64, priorities = 8;
+// Successive multiples of this, in milliseconds, fall all over the hour.
+constexpr std::size_t scatter = 2'224'921;
 
 void ok(corepool_status status) {
     if (status != COREPOOL_OK)
@@ -160,6 +162,14 @@ struct ThroughC {
         corepool_free(made);
     }
 
+    static bool scrape_shows(const corepool::supervisor &supervisor, const char *text) {
+        char *page = nullptr;
+        ok(corepool_supervisor_prometheus(supervisor.native_handle(), &page));
+        const bool shows = std::strstr(page, text);
+        corepool_supervisor_text_free(page);
+        return shows;
+    }
+
     static int nothing(void *, void **) { return 0; }
 
     corepool::thread_pool pool;
@@ -210,6 +220,9 @@ struct ThroughCpp {
     }
     std::size_t workers() { return pool.stats().workers; }
     static void use_once(std::size_t workers) { corepool::thread_pool(workers).execute(nothing); }
+    static bool scrape_shows(const corepool::supervisor &supervisor, const char *text) {
+        return supervisor.prometheus().find(text) != std::string::npos;
+    }
 
     corepool::thread_pool pool;
 };
@@ -224,6 +237,19 @@ template <class Api> void lateness(const Request &request) {
     }
     std::sort(all.begin(), all.end());
     std::cout << all[all.size() / 2] << ' ' << all[all.size() * 99 / 100] << std::endl;
+}
+
+// One scrape of so many pools, each of which has run a task.
+template <class Api> void scrape(std::size_t count) {
+    std::vector<corepool::thread_pool> pools;
+    std::string name;
+    while (pools.size() < count) {
+        name = "pool-" + std::to_string(pools.size());
+        pools.push_back(corepool::thread_pool::fixed(1, corepool::config().name(name)));
+        pools.back().submit([] {}).get();
+    }
+    const corepool::supervisor supervisor({pools.begin(), pools.end()});
+    bench::report([&] { require(Api::scrape_shows(supervisor, name.c_str()), "one is missing"); });
 }
 
 // Answers with the heap bytes that queued tasks take, and those still taken once they have run.
@@ -256,6 +282,8 @@ template <class Api> void measure(const Request &request) {
         return memory(request);
     if (request.workload == "lateness")
         return lateness<Api>(request);
+    if (request.workload == "scrape")
+        return scrape<Api>(request.tasks);
 
     Api api(request);
     const std::size_t count = request.tasks;
@@ -271,14 +299,15 @@ template <class Api> void measure(const Request &request) {
         for (auto &future : futures)
             require(std::exchange(future, {}).cancel(), "not cancelled");
     };
+    const auto schedule_and_cancel = [&](std::size_t step) {
+        timers.reserve(count);
+        for (std::size_t n = 0; n < count; ++n)
+            timers.push_back(api.schedule(1h + std::chrono::milliseconds(n * step) % 1h));
+        cancel_all(timers);
+    };
     const std::map<std::string, std::function<void()>> features = {
-        {"timers",
-         [&] {
-             timers.reserve(count);
-             while (timers.size() < count)
-                 timers.push_back(api.schedule(1h));
-             cancel_all(timers);
-         }},
+        {"timers", [&] { schedule_and_cancel(0); }},
+        {"scattered-timers", [&] { schedule_and_cancel(scatter); }},
         {"cancel", [&] { cancel_all(queued); }},
         {"priority", each([&](auto n) { api.execute_with(n % priorities, nullptr); })},
         {"key", each([&](auto n) { api.execute_with(0, &(n %= keys)); })},

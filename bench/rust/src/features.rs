@@ -3,10 +3,14 @@
 use std::time::{Duration, Instant};
 
 use corepool::{Builder, Capacity, CompletionQueue, Future, Policy, Settings, ThreadPool};
+use corepool_ops::Supervisor;
 
 use crate::{Request, report};
 
 const HOUR: Duration = Duration::from_secs(3600);
+const HOUR_MILLIS: u64 = HOUR.as_millis() as u64;
+/// Successive multiples of this fall all over the hour.
+const SCATTER: u64 = 2_224_921;
 const KEYS: usize = 64;
 const PRIORITIES: usize = 8;
 
@@ -17,9 +21,9 @@ pub fn measure(request: &Request) -> bool {
         |policy| Builder::fixed(request.workers).queue_capacity(1024).rejection(policy);
     let execute = |pool: &ThreadPool, _| drop(pool.execute(|| ()));
     match request.workload.as_str() {
-        "timers" => drain(builder, tasks, |pool| {
-            cancel_all((0..tasks).map(|_| pool.schedule(HOUR, || ()).unwrap()).collect());
-        }),
+        "timers" => timers(builder, tasks, 0),
+        "scattered-timers" => timers(builder, tasks, SCATTER),
+        "scrape" => scrape(tasks),
         "lateness" => lateness(&builder.build().unwrap(), tasks),
         "memory-execute" => memory(builder, tasks, |pool| pool.execute(|| ()).unwrap()),
         "memory-futures" => {
@@ -69,6 +73,24 @@ pub fn measure(request: &Request) -> bool {
         _ => return false,
     }
     true
+}
+
+fn timers(builder: Builder, timers: usize, scatter: u64) {
+    let delay = |n| Duration::from_millis(HOUR_MILLIS + n * scatter % HOUR_MILLIS);
+    drain(builder, timers, |pool| {
+        cancel_all((0..timers as u64).map(|n| pool.schedule(delay(n), || ()).unwrap()).collect());
+    });
+}
+
+/// One scrape of so many pools, each of which has run a task.
+fn scrape(pools: usize) {
+    let make = |n| Builder::fixed(1).name(format!("pool-{n}")).build().unwrap();
+    let all: Vec<_> = (0..pools).map(make).collect();
+    all.iter().for_each(|pool| pool.submit(|| ()).unwrap().get().unwrap());
+    let supervisor = all.iter().fold(Supervisor::builder(), |each, pool| each.pool(pool));
+    let supervisor = supervisor.start().unwrap();
+    let page = report(|| supervisor.prometheus());
+    assert!(page.contains(&format!("\"pool-{}\"", pools - 1)));
 }
 
 fn cancel_all(futures: Vec<Future<()>>) {
