@@ -48,9 +48,7 @@ class Contestant:
         """Does the work once, and returns the two numbers of the answer."""
         if self not in _processes:
             pipe = subprocess.PIPE
-            _processes[self] = subprocess.Popen(
-                self.command, stdin=pipe, stdout=pipe, text=True
-            )
+            _processes[self] = subprocess.Popen(self.command, stdin=pipe, stdout=pipe, text=True)
         process = _processes[self]
         assert process.stdin
         assert process.stdout

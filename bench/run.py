@@ -5,7 +5,9 @@ from __future__ import annotations
 import argparse
 import itertools
 from collections.abc import Iterable, Sequence
+from statistics import geometric_mean
 
+import chart
 import contestants as pools
 from contestants import OURS_C, OURS_CPP, OURS_RUST, Cell, Contestant
 from measure import CPUS, ROUNDS, Result, body_lasting, compare, machine
@@ -45,11 +47,12 @@ def duel(
     cell: Cell,
     groups: Sequence[Sequence[Contestant]],
     rounds: int = ROUNDS,
-) -> None:
+) -> dict[Contestant, Result]:
     results = compare(cell, [*OURS, *itertools.chain(*groups)], rounds)
     cpu = ", ".join(f"{r.cpu.median:,.0f}" for r in (results[OURS_C], best(results, groups[0])))
     peers = itertools.chain(*(against(results, group) for group in groups))
     row(*label, *(results[each].wall for each in OURS), *peers, cpu)
+    return results
 
 
 def duel_heading(title: str, label: Sequence[str], groups: Sequence[str]) -> None:
@@ -58,11 +61,12 @@ def duel_heading(title: str, label: Sequence[str], groups: Sequence[str]) -> Non
 
 
 def headline() -> None:
-    """Empty tasks on a quiet machine."""
+    """Empty tasks on a quiet machine, and the chart of them."""
+    charted: dict[str, dict[str, float]] = {}
     for title, workload, tasks, groups in [
         ("execute", "execute", 400_000, {"best native": pools.NATIVE, "best JDK": JDK}),
         (
-            "Submit 100,000 futures, then get them",
+            "Submit 100,000, then get them",
             "futures",
             100_000,
             {
@@ -80,8 +84,16 @@ def headline() -> None:
         ),
     ]:
         duel_heading(title, ["workers", "submitters"], list(groups))
-        for shape in itertools.product(WORKERS, SUBMITTERS):
+        rows = [
             duel(shape, Cell(workload, *shape, tasks), list(groups.values()))
+            for shape in itertools.product(WORKERS, SUBMITTERS)
+        ]
+        if workload != "block":  # Few of the pools can do that.
+            charted[title] = {
+                each.name: geometric_mean(results[each].wall.median for results in rows)
+                for each in rows[0]
+            }
+    chart.draw(pools.BUILD / "speed.svg", charted)
 
     duel_heading("Submit, and spin on a flag", ["workers"], ["best native", "best JDK"])
     for workers in WORKERS:
@@ -116,6 +128,7 @@ def timers() -> None:
         (1_000_000, "scattered-timers", "scattered", ROUNDS),
         (10_000_000, "timers", "equal", 3),
     ]:
+        pools.stop_all()  # Each row starts from fresh heaps.
         results = compare(Cell(workload, 1, 1, count), [*ours, *peers], rounds)
         ratios = itertools.chain(*(against(results, [peer]) for peer in peers))
         row(f"{count:,}", delays, *(results[each].wall for each in ours), *ratios)

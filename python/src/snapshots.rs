@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use corepool::{Capacity, Config, Policy, State, Stats};
 use pyo3::exceptions::PyValueError;
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -31,8 +32,8 @@ fn bound_of(capacity: Capacity) -> Option<usize> {
 macro_rules! fields {
     ($py:expr, $source:expr, [$($field:ident),*], $($name:ident = $value:expr,)*) => {{
         let dict = PyDict::new($py);
-        $(dict.set_item(stringify!($field), $source.$field)?;)*
-        $(dict.set_item(stringify!($name), $value)?;)*
+        $(dict.set_item(intern!($py, stringify!($field)), $source.$field)?;)*
+        $(dict.set_item(intern!($py, stringify!($name)), $value)?;)*
         Ok(dict)
     }};
 }

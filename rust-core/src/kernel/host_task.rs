@@ -18,7 +18,8 @@ pub trait HostTask: Send + Sync + 'static {
     /// Always the same claim. This is called under pool locks, so it must do nothing else.
     fn claim(&self) -> &Claim;
 
-    /// What hooks get from [`TaskInfo::work`]. Called only while the captures are in place.
+    /// What hooks get from [`TaskInfo::work`](crate::TaskInfo::work). Called only while the captures
+    /// are in place.
     fn work(&self) -> &dyn Any;
 
     /// What to call a slow task that has no name. Called after its body, with the captures in place.

@@ -143,6 +143,20 @@ fn captures_of_any_size_and_alignment_arrive_intact() {
 }
 
 #[test]
+fn a_future_holds_a_value_that_is_aligned_beyond_a_page() {
+    #[repr(align(65536))]
+    struct Aligned(u8);
+    let pool = Builder::fixed(1).stack_size(16 << 20).build().unwrap();
+    let check = move || {
+        let (aligned, echo) = (Aligned(5), |value: Aligned| move || value);
+        assert_eq!(pool.submit(echo(aligned)).unwrap().get().unwrap().0, 5);
+        assert!(pool.schedule(HOUR, echo(Aligned(6))).unwrap().cancel());
+    };
+    // An unoptimised build copies the value from frame to frame.
+    std::thread::Builder::new().stack_size(16 << 20).spawn(check).unwrap().join().unwrap();
+}
+
+#[test]
 fn one_snapshot_adds_up_with_tasks_in_every_state() {
     let (pool, _incidents) = reporting(sized(1, 1, 2));
     pool.submit(|| ()).unwrap().get().unwrap();
