@@ -227,9 +227,8 @@ impl<'a> Port<'a> {
 
     #[inline(always)]
     fn offer_hosted<H: HostTask + Clone>(self, task: H) -> Result<(), Refused> {
-        let Some(way) = self.kernel.clear_way(self.options) else {
-            return self.offer(Task::hosted(task));
-        };
+        let way = Task::hosts_inline::<H>().then(|| self.kernel.clear_way(self.options)).flatten();
+        let Some(way) = way else { return self.offer(Task::hosted(task)) };
         way.append(|| Task::hosted(task));
         Ok(())
     }

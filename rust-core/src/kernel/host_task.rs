@@ -9,7 +9,8 @@ use crate::error::Failure;
 use crate::outcome::Outcome;
 use crate::unstarted::Unstarted;
 
-/// A reference to a task that lives in the host's own future object, beside its [`Claim`].
+/// A reference to a task that lives in the host's own future object, beside its [`Claim`]. One that is
+/// wider than a pointer costs two allocations.
 ///
 /// An accepted task gets `run` unless it is withdrawn; then `release`, or `hand_back`; and `publish`.
 /// Each comes once (`run` once a period), outside every pool lock, and on any thread. `publish` comes
@@ -40,7 +41,8 @@ pub trait HostTask: Send + Sync + 'static {
     fn publish(&self, settled: Settled<'_>);
 
     /// Whether any thread may clone this under a pool lock, and drop a clone that is not the last.
-    /// If not, a task with a key, a deadline or a period costs two more allocations.
+    /// If not, a task with a key, a deadline or a period costs two more allocations. This too is
+    /// called under pool locks.
     fn clones_freely(&self) -> bool {
         false
     }

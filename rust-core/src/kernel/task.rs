@@ -165,6 +165,10 @@ impl Task {
         Storage::<3>::fits::<Plain<W>>()
     }
 
+    pub(crate) const fn hosts_inline<H>() -> bool {
+        Storage::<1>::fits::<H>()
+    }
+
     #[inline]
     pub(crate) fn plain<W: Work>(work: W) -> Self {
         if Self::holds_inline::<W>() {
@@ -254,6 +258,9 @@ impl Drop for Task {
 
 /// A reference to a hosted task, for a layer that keeps it or may have to end it.
 ///
+/// Dropping the last clone runs the host's code, even if the host has references of its own. So one
+/// that is taken out of the pool's state is dropped after the unlock.
+///
 /// Invariant: as for [`Task`], and the table is that of a hosted task.
 pub(crate) struct SharedTask {
     storage: Storage<1>,
@@ -264,7 +271,7 @@ pub(crate) struct SharedTask {
 unsafe impl Sync for SharedTask {}
 
 impl SharedTask {
-    /// A second reference. Its own clones run none of the host's code.
+    /// A second reference, which may be cloned under a pool lock.
     pub(crate) fn new<H: HostTask + Clone>(task: &H) -> Self {
         if task.clones_freely() {
             Self::owning(task.clone())
@@ -279,7 +286,7 @@ impl SharedTask {
         fn erase<H: HostTask + Clone>(task: H) -> SharedTask {
             SharedTask { storage: Storage::new(Hosted(task)), vtable: VTable::of::<Hosted<H>>() }
         }
-        if Storage::<1>::fits::<H>() { erase(task) } else { erase(Indirect::new(task)) }
+        if Task::hosts_inline::<H>() { erase(task) } else { erase(Indirect::new(task)) }
     }
 
     /// Quicker than by way of `Deref`.

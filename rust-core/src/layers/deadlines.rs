@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Layers;
 use crate::error::Failure;
 use crate::kernel::{
-    Errand, HostTask, Inbox, Locked, Scope, SharedTask, Task, announce, attempt, conclude,
+    Errand, HostTask, Locked, Scope, SharedTask, Task, announce, attempt, conclude,
 };
 use crate::outcome::{DropReason, Outcome};
 use crate::time::Moment;
@@ -40,27 +40,31 @@ impl Layers {
         let task = task.share().expect("a layered task is prepared");
         let limit = task.claim().layers().queue_timeout;
         if let Some(limit) = limit {
-            self.set_deadline(task, Kind::ToStart, limit);
+            let replaced = self.set_deadline(task, Kind::ToStart, limit);
+            debug_assert!(replaced.is_none());
         }
     }
 
-    /// Replaces the task's deadline.
-    fn set_deadline(&mut self, task: SharedTask, kind: Kind, limit: Duration) {
+    /// Replaces the task's deadline, and returns what [`Self::clear_deadline`] does for the old one.
+    #[must_use]
+    fn set_deadline(
+        &mut self,
+        task: SharedTask,
+        kind: Kind,
+        limit: Duration,
+    ) -> Option<SharedTask> {
         self.deadlines.last_id += 1;
         let id = (Moment::now().plus(limit), self.deadlines.last_id);
         let previous = task.claim().layers().deadline.replace(id);
         self.deadlines.pending.insert(id, (kind, task));
-        previous.map(|id| self.deadlines.pending.remove(&id));
         self.clock.wake_by(id.0);
+        self.clear_deadline(previous)
     }
-}
 
-impl Inbox {
-    /// The caller has a reference to the task, so dropping this one runs no user code.
-    pub(super) fn clear_deadline(&mut self, id: Option<Id>) {
-        if let Some(id) = id {
-            self.layers.deadlines.pending.remove(&id);
-        }
+    /// Returns the deadline's reference to its task, to be dropped after the unlock.
+    #[must_use]
+    pub(super) fn clear_deadline(&mut self, id: Option<Id>) -> Option<SharedTask> {
+        self.deadlines.pending.remove(&id?).map(|(_, task)| task)
     }
 }
 
@@ -72,11 +76,11 @@ pub(crate) fn attempt_in_time<H: HostTask + Clone>(
     let (claim, kernel) = (task.claim(), scope.kernel);
     let Some(limit) = claim.layers().run_timeout else { return attempt(task, scope) };
     let shared = SharedTask::new(task);
-    kernel.inbox().layers.set_deadline(shared, Kind::ToFinish, limit);
+    let _replaced = kernel.inbox().layers.set_deadline(shared, Kind::ToFinish, limit);
     let result = attempt(task, scope);
     if !kernel.is_inherited() {
         let deadline = claim.layers().deadline.take();
-        kernel.inbox().clear_deadline(deadline);
+        let _cleared = kernel.inbox().layers.clear_deadline(deadline);
     }
     result
 }
@@ -114,9 +118,10 @@ impl Locked<'_> {
                 Kind::ToStart => self.withdraw(task.claim(), Outcome::Dropped(DropReason::Expired)),
                 Kind::ToFinish => self.cut_short(task.claim(), Outcome::TimedOut, true),
             };
-            // Otherwise it has started or closed, and has yet to leave: this is not the last reference.
             if closed {
                 overdue.push(Overdue(kind, task));
+            } else {
+                self.litter(task);
             }
         }
         overdue

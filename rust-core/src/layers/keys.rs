@@ -1,6 +1,7 @@
 //! Keys: of the tasks with one key, only the oldest is in the queue. The rest are held here.
 
 use std::collections::{BTreeMap, HashMap};
+use std::mem;
 
 use crate::kernel::{Claim, Locked, Phase, SharedTask, Task};
 use crate::metrics::Stamp;
@@ -82,22 +83,24 @@ impl Locked<'_> {
         None
     }
 
-    /// Queues the key's next task, or frees the key. The caller has a reference to the old holder,
-    /// so dropping this one runs no user code.
-    pub(super) fn pass_key_on(&mut self, key: &Key) {
+    /// Queues the key's next task, or frees the key. Returns the old holder, to be dropped after the
+    /// unlock.
+    #[must_use]
+    pub(super) fn pass_key_on(&mut self, key: &Key) -> SharedTask {
         let keys = &mut self.layers.keys;
         let chain = keys.chains.get_mut(key).expect("the key is busy");
         let Some((arrival, priority)) = chain.followers.pop_first() else {
-            keys.chains.remove(key);
+            let chain = keys.chains.remove(key).expect("the key is busy");
             if keys.chains.len() < keys.chains.capacity() / 8 {
                 keys.chains.shrink_to(16);
             }
-            return;
+            return chain.holder;
         };
         let (next, stamp) = keys.followers.remove(&(priority, arrival)).expect("it is listed");
         next.claim().layers().key = Some((key.clone(), Role::Holder));
-        chain.holder = next.clone();
+        let old_holder = mem::replace(&mut chain.holder, next.clone());
         self.enqueue(Task::from(next).stamped(stamp), Phase::Queued, priority);
+        old_holder
     }
 
     /// Unlists a held task that was withdrawn.

@@ -155,17 +155,20 @@ pub(crate) fn leave(claim: &Claim, frees_worker: bool) {
     let pinned = std::mem::take(&mut state.pins_clock);
     drop(state);
     let release = |inbox: &mut Inbox| {
-        inbox.clear_deadline(deadline);
         if pinned {
             inbox.unpin_clock();
         }
+        inbox.layers.clear_deadline(deadline)
     };
-    let Some((key, keys::Role::Holder)) = key else { return release(&mut claim.kernel.inbox()) };
+    let Some((key, keys::Role::Holder)) = key else {
+        let _cleared = release(&mut claim.kernel.inbox());
+        return;
+    };
     let mut pool = claim.kernel.lock();
-    release(&mut pool);
-    pool.pass_key_on(&key);
+    let _references = (release(&mut pool), pool.pass_key_on(&key));
     // The worker that ran this task is about to be free for the next one.
     if !frees_worker {
         pool.grow();
     }
+    drop(pool);
 }

@@ -12,17 +12,24 @@ fn port(pool: &ThreadPool) -> Port<'_> {
 
 /// A host's own future, which logs what the pool asks of it.
 #[derive(Clone)]
-struct Own(Arc<(Claim, Log<String>, Body)>);
+struct Own(Arc<(Claim, Log<String>, Body, ThreadPool)>);
 
 type Body = Box<dyn Fn() + Send + Sync>;
 
 impl Own {
     fn new(pool: &ThreadPool, body: impl Fn() + Send + Sync + 'static) -> Self {
-        Self(Arc::new((port(pool).new_claim(), Log::new(), Box::new(body))))
+        Self(Arc::new((port(pool).new_claim(), Log::new(), Box::new(body), pool.clone())))
     }
 
     fn calls(&self) -> &Log<String> {
         &self.0.1
+    }
+}
+
+/// Letting go of any reference is the host's code, which may call the pool or wait for its own lock.
+impl Drop for Own {
+    fn drop(&mut self) {
+        self.0.3.stats();
     }
 }
 
@@ -93,6 +100,41 @@ fn a_hosts_task_gets_each_call_once_in_order_however_it_ends() {
     handed_back.calls().assert_mentions(&["hand back", "publish"]);
     for task in [succeeds, fails, interrupted, cancelled, handed_back] {
         assert_eq!(Arc::strong_count(&task.0), 1, "the pool has let go of it");
+    }
+}
+
+#[test]
+fn a_cancelled_tasks_key_and_deadline_let_go_of_it_outside_the_locks() {
+    let pool = fixed(1);
+    let gate = occupy(&pool, 1);
+    for (key, queue_timeout) in [(Some(1.into()), None), (None, Some(Some(HOUR)))] {
+        let mut options = TaskOptions::default();
+        (options.key, options.queue_timeout) = (key, queue_timeout);
+        let port = Port::new(&pool, &options);
+        let tasks = [(); 2].map(|()| Own::new(&pool, || ()));
+        tasks.iter().for_each(|task| port.submit_task(task.clone()).unwrap());
+        assert!(tasks.iter().all(|task| host::cancel(task, false)));
+        assert!(tasks.iter().all(|task| Arc::strong_count(&task.0) == 1));
+    }
+    gate.open();
+}
+
+#[test]
+fn a_deadline_that_no_longer_applies_lets_go_of_its_task_outside_the_locks() {
+    let (pool, limit) = (fixed(1), Duration::from_millis(100));
+    for run_timeout in [None, Some(HOUR)] {
+        let mut options = TaskOptions::default();
+        (options.queue_timeout, options.run_timeout) = (Some(Some(limit)), Some(run_timeout));
+        // Run by its waiter, it leaves the deadline with the pool's last reference.
+        let (inner, its_pool) =
+            (Own::new(&pool, move || std::thread::sleep(limit * 2)), pool.clone());
+        let outer = pool.submit(move || {
+            Port::new(&its_pool, &options).submit_task(inner.clone()).unwrap();
+            host::wait(&inner, Milestone::Left, None).unwrap();
+            inner
+        });
+        let inner = outer.unwrap().get().unwrap();
+        eventually(|| Arc::strong_count(&inner.0) == 1);
     }
 }
 
