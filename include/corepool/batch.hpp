@@ -50,7 +50,9 @@ template <class F> struct shelf {
     }
 
     void release() noexcept {
-        if (users.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+        if (users.fetch_sub(1, std::memory_order_release) == 1) {
+            // If each task acquired, ThreadSanitizer would miss the races between them.
+            static_cast<void>(users.load(std::memory_order_acquire));
             delete this;
         }
     }

@@ -31,6 +31,8 @@ const LONGEST_SPIN: Duration = Duration::from_micros(10);
 const SHORTEST_TURN: Duration = Duration::from_nanos(200);
 /// A collision this soon after the last one means that tasks are that short.
 const SOON: Duration = Duration::from_nanos(1500);
+/// A collision that is further back belonged to another stream.
+const LONG_AGO: Duration = Duration::from_millis(10);
 /// Only the thread that marks the lock as contended can be missed, so only its nap is short. If all
 /// were, a thousand sleepers would keep the holder off the CPU.
 const SHORTEST_NAP: Duration = Duration::from_millis(1);
@@ -81,16 +83,17 @@ impl<T> HotLock<T> {
         if holder != HELD_IN_STREAM {
             return self.take_contended(HELD_IN_STREAM);
         }
-        let turn = match LAST.get() {
-            Some((ended, turn)) if Moment::now().since(ended) < SOON => turn * 2,
-            Some((_, turn)) => turn / 4,
-            None => SHORTEST_TURN,
+        let turn = match LAST.get().map(|(ended, turn)| (Moment::now().since(ended), turn)) {
+            Some((gap, turn)) if gap < SOON => turn * 2,
+            Some((gap, turn)) if gap < LONG_AGO => turn / 4,
+            _ => SHORTEST_TURN,
         };
         let turn = turn.clamp(SHORTEST_TURN, LONGEST_TURN);
         if turn <= LONGEST_SPIN {
             spin::stand_back(turn);
         } else {
-            std::thread::sleep(turn);
+            // The standard library's sleep would make every submit a pthread cancellation point.
+            os::sleep_while(&AtomicU32::new(0), 0, turn);
         }
         if self.try_take(HELD_IN_STREAM).is_err() {
             self.take_contended(HELD_IN_STREAM);
