@@ -228,7 +228,10 @@ impl Pool {
     ) -> PyResult<(bool, Vec<Py<PyAny>>)> {
         let timeout = time_limit(timeout)?;
         match self.closing(py)?.close(timeout) {
-            Ok(closed) => Ok((closed.terminated, describe_all(py, closed.unstarted)?)),
+            Ok(closed) => {
+                raise_deferred(py)?;
+                Ok((closed.terminated, describe_all(py, closed.unstarted)?))
+            }
             Err(WaitError::Forked) => Ok((true, Vec::new())),
             Err(error) => Err(wait_error(py, error)),
         }

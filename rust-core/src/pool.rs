@@ -187,15 +187,21 @@ impl ThreadPool {
     }
 
     /// Shuts down and waits. If `timeout` runs out, calls [`shutdown_now`](Self::shutdown_now) and
-    /// returns. On an error the pool is still shutting down gracefully, and has lost nothing.
+    /// returns. If no task is running then, the idle workers get up to 100 ms more to leave.
+    /// On an error the pool is still shutting down gracefully, and has lost nothing.
     pub fn close(&self, timeout: impl Into<Option<Duration>>) -> Result<Closed, WaitError> {
+        const TIME_TO_LEAVE: Duration = Duration::from_millis(100);
         let deadline = Moment::after(timeout.into());
         self.shutdown();
         let unstarted = match self.kernel.await_termination(deadline) {
             Ok(()) => HandedBack::new(&self.kernel, Vec::new()),
             Err(WaitError::TimedOut) => {
                 self.owner.waits.store(false, Ordering::Relaxed);
-                self.shutdown_now()
+                let unstarted = self.shutdown_now();
+                if self.stats().active == 0 {
+                    let _ = self.await_termination(TIME_TO_LEAVE);
+                }
+                unstarted
             }
             Err(error) => return Err(error),
         };

@@ -177,6 +177,19 @@ fn close_returns_at_its_deadline_and_the_drop_after_it_does_not_wait() {
     assert!(stuck.get().unwrap());
 }
 
+#[test]
+fn close_sees_the_pool_terminate_if_only_a_timer_outlasted_its_deadline() {
+    let closes_whole = || {
+        let pool = fixed(2);
+        pool.schedule(HOUR, || ()).unwrap();
+        let start = Instant::now();
+        let closed = pool.close(ZERO).unwrap();
+        assert_eq!(closed.unstarted.into_iter().count(), 1);
+        closed.terminated || start.elapsed() >= ms(100)
+    };
+    assert!((0..20).all(|_| closes_whole()));
+}
+
 /// Runs `last` among the calling thread's own destructors.
 fn at_thread_exit(last: impl FnMut() + 'static) {
     thread_local!(static LAST: Cell<Option<Box<dyn Any>>> = const { Cell::new(None) });
