@@ -99,7 +99,8 @@ pub unsafe extern "C" fn corepool_execute_all(
     accepted: Option<&mut MaybeUninit<usize>>,
 ) -> corepool_status {
     counting(accepted, |accepted| {
-        let pool = corepool_pool::hold(pool)?;
+        // SAFETY: by the header's rules.
+        let pool = unsafe { corepool_pool::hold(pool) }?;
         // SAFETY: by the header's rules.
         let (jobs, options) = unsafe { read(&pool, (tasks, count), options, Body::Call) }?;
         let small =
@@ -129,7 +130,7 @@ pub unsafe extern "C" fn corepool_submit_all(
     counting(accepted, |accepted| {
         required("futures", (count == 0 || !futures.is_null()).then_some(()))?;
         // SAFETY: by the header's rules.
-        let (out, pool) = (unsafe { Futures::clear(futures, count) }?, corepool_pool::hold(pool)?);
+        let (out, pool) = unsafe { (Futures::clear(futures, count)?, corepool_pool::hold(pool)?) };
         // SAFETY: by the header's rules.
         let (jobs, options) = unsafe { read(&pool, (tasks, count), options, Body::Call) }?;
         let (taken, result) = split(pool.port(&options.task).submit_all(jobs));
@@ -151,7 +152,8 @@ unsafe fn invoke<T>(
     out: Futures<'_>,
     run: impl FnOnce(Port<'_>, Vec<Job>, Option<Duration>) -> Invoked<T>,
 ) -> Result<T> {
-    let pool = corepool_pool::hold(pool)?;
+    // SAFETY: by this function's contract.
+    let pool = unsafe { corepool_pool::hold(pool) }?;
     corepool_pool::live(Some(&pool))?;
     // SAFETY: by this function's contract.
     let (jobs, options) = unsafe { read(&pool, tasks, options, Body::Borrowing) }?;

@@ -132,7 +132,10 @@ pub(crate) unsafe trait Versioned: Copy {
             _ if size > size_of::<Self>() => {
                 "it is too large: the struct is uninitialized, or the library is older than the header"
             }
-            _ if size == 0 || !size.is_multiple_of(8) => "it must be the struct's sizeof",
+            8 => "that is a pointer's size, and it must be the struct's sizeof",
+            _ if size == 0 || !size.is_multiple_of(8) => {
+                "it must be the struct's sizeof, which its _init function sets"
+            }
             _ => return Ok(()),
         };
         Err(Error::invalid(Self::SIZE_NAME, size, problem))

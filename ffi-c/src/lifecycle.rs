@@ -1,6 +1,7 @@
 //! Starting, pausing, shutting down, and waiting for a pool.
 
 use std::mem::MaybeUninit;
+use std::sync::Arc;
 
 use corepool::{State, ThreadPool, WaitError};
 
@@ -39,15 +40,26 @@ impl From<State> for corepool_state {
     }
 }
 
-fn act(pool: *const corepool_pool, action: impl FnOnce(&ThreadPool) -> Result) -> corepool_status {
-    status(|| action(corepool_pool::live(Some(&*corepool_pool::hold(pool)?))?))
+/// Runs `action` on a live pool, which it [holds](corepool_pool::hold) meanwhile.
+macro_rules! act {
+    ($pool:ident, $action:expr) => {
+        // SAFETY: by the header's rules, which only the exported functions below may rely on.
+        act(|| unsafe { corepool_pool::hold($pool) }, $action)
+    };
 }
 
-fn tell(pool: *const corepool_pool, action: fn(&ThreadPool)) -> corepool_status {
-    act(pool, |pool| {
+fn act(
+    hold: impl FnOnce() -> Result<Arc<corepool_pool>>,
+    action: impl FnOnce(&ThreadPool) -> Result,
+) -> corepool_status {
+    status(|| action(corepool_pool::live(Some(&*hold()?))?))
+}
+
+fn infallibly(action: fn(&ThreadPool)) -> impl FnOnce(&ThreadPool) -> Result {
+    move |pool| {
         action(pool);
         Ok(())
-    })
+    }
 }
 
 fn ask(pool: Option<&corepool_pool>, question: fn(&ThreadPool) -> bool) -> bool {
@@ -71,7 +83,7 @@ pub unsafe extern "C" fn corepool_prestart_core_worker(
     pool: *mut corepool_pool,
     started: Option<&mut MaybeUninit<bool>>,
 ) -> corepool_status {
-    act(pool, |pool| {
+    act!(pool, |pool| {
         pool.prestart_core_worker().map(|did| give(started, || did)).map_err(Error::no_worker)
     })
 }
@@ -82,7 +94,7 @@ pub unsafe extern "C" fn corepool_prestart_all_core_workers(
     pool: *mut corepool_pool,
     started: Option<&mut MaybeUninit<usize>>,
 ) -> corepool_status {
-    act(pool, |pool| {
+    act!(pool, |pool| {
         pool.prestart_all_core_workers().map(|n| give(started, || n)).map_err(Error::no_worker)
     })
 }
@@ -91,13 +103,13 @@ pub unsafe extern "C" fn corepool_prestart_all_core_workers(
 /// queued up to the capacity.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn corepool_pause(pool: *mut corepool_pool) -> corepool_status {
-    tell(pool, ThreadPool::pause)
+    act!(pool, infallibly(ThreadPool::pause))
 }
 
 /// Ends a pause.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn corepool_resume(pool: *mut corepool_pool) -> corepool_status {
-    tell(pool, ThreadPool::resume)
+    act!(pool, infallibly(ThreadPool::resume))
 }
 
 /// Cancels every task that is waiting for a worker, a key or its time, and says how many.
@@ -107,7 +119,7 @@ pub unsafe extern "C" fn corepool_cancel_waiting(
     pool: *mut corepool_pool,
     cancelled: Option<&mut MaybeUninit<usize>>,
 ) -> corepool_status {
-    act(pool, |pool| {
+    act!(pool, |pool| {
         let count = pool.cancel_waiting();
         give(cancelled, || count);
         Ok(())
@@ -123,13 +135,13 @@ pub unsafe extern "C" fn corepool_wait_idle(
     pool: *mut corepool_pool,
     timeout_ns: i64,
 ) -> corepool_status {
-    act(pool, |pool| observed(pool.wait_idle(timeout(timeout_ns)?)))
+    act!(pool, |pool| observed(pool.wait_idle(timeout(timeout_ns)?)))
 }
 
 /// Refuses new tasks, and lets the accepted ones finish. It does not wait, and can be repeated.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn corepool_shutdown(pool: *mut corepool_pool) -> corepool_status {
-    tell(pool, ThreadPool::shutdown)
+    act!(pool, infallibly(ThreadPool::shutdown))
 }
 
 /// Refuses new tasks, interrupts the running ones, and hands back those that have no worker, whose
@@ -140,7 +152,7 @@ pub unsafe extern "C" fn corepool_shutdown_now(
     pool: *mut corepool_pool,
     unstarted: Option<&mut MaybeUninit<Box<corepool_unstarted>>>,
 ) -> corepool_status {
-    act(pool, |pool| {
+    act!(pool, |pool| {
         let list = corepool_unstarted::new(pool.shutdown_now());
         give(unstarted, || list);
         Ok(())
@@ -155,7 +167,7 @@ pub unsafe extern "C" fn corepool_await_termination(
     pool: *mut corepool_pool,
     timeout_ns: i64,
 ) -> corepool_status {
-    act(pool, |pool| observed(pool.await_termination(timeout(timeout_ns)?)))
+    act!(pool, |pool| observed(pool.await_termination(timeout(timeout_ns)?)))
 }
 
 /// Shuts down and waits; if `timeout_ns` runs out, does corepool_shutdown_now() and returns. If no
@@ -171,7 +183,7 @@ pub unsafe extern "C" fn corepool_close(
     unstarted: Option<&mut MaybeUninit<Option<Box<corepool_unstarted>>>>,
 ) -> corepool_status {
     let out = unstarted.map(|out| out.write(None));
-    act(pool, |pool| {
+    act!(pool, |pool| {
         let closed = pool.close(timeout(timeout_ns)?)?;
         let list = corepool_unstarted::new(closed.unstarted);
         match out {

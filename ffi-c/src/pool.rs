@@ -35,7 +35,10 @@ impl corepool_pool {
     }
 
     /// Keeps the handle for the length of a call during which one of its tasks may free it.
-    pub(crate) fn hold(pool: *const Self) -> Result<Arc<Self>> {
+    ///
+    /// # Safety
+    /// `pool` is NULL, or a handle that is not yet freed.
+    pub(crate) unsafe fn hold(pool: *const Self) -> Result<Arc<Self>> {
         required("pool", (!pool.is_null()).then_some(()))?;
         // SAFETY: every handle comes from `Arc::into_raw`, and the caller's is not yet freed.
         unsafe {
@@ -217,9 +220,10 @@ pub unsafe extern "C" fn corepool_reconfigure(
             changes.rejection = UNSET;
         }
         let context = Context::new(changes.context, changes.destroy_context);
-        pool.reconfigure(changes.settings(&context)?)?;
-        if let Some(factory) = worker::factory(&changes, &context) {
-            pool.set_thread_factory(factory);
+        let settings = changes.settings(&context)?;
+        match worker::factory(&changes, &context) {
+            Some(factory) => corepool::host::reconfigure_with_factory(pool, &settings, factory)?,
+            None => pool.reconfigure(settings)?,
         }
         context.adopt();
         Ok(())

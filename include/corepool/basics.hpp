@@ -10,6 +10,7 @@
 #include <string>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "../corepool.h"
 
@@ -146,6 +147,32 @@ inline void rethrow_any_in(const corepool_failure *failure) {
         std::rethrow_exception(thrown);
     }
 }
+
+inline std::string copy_of(const char *text) { return text ? text : ""; }
+
+/// Copies each view that the library shows to visit().
+template <class View, class Copy, Copy (*copy)(const View *)> class copies {
+public:
+    static void visit(void *self, const View *view) noexcept {
+        auto &into = *static_cast<copies *>(self);
+        try {
+            into.all_.push_back(copy(view));
+        } catch (...) {
+            into.failure_ = std::current_exception();
+        }
+    }
+
+    auto take() {
+        if (failure_) {
+            std::rethrow_exception(failure_);
+        }
+        return std::move(all_);
+    }
+
+private:
+    std::vector<Copy> all_;
+    std::exception_ptr failure_;
+};
 
 } // namespace detail
 

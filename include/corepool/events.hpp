@@ -89,8 +89,6 @@ private:
 
 namespace detail {
 
-inline std::string copy_of(const char *text) { return text ? text : ""; }
-
 inline alarm copy_of(const corepool_alarm *it) {
     using clock = std::chrono::system_clock;
     const std::chrono::nanoseconds since(it->since);
@@ -131,30 +129,6 @@ inline advice copy_of(const corepool_advice *it) {
             sizes_in(*it->suggested),
             static_cast<diagnosis>(it->diagnosis)};
 }
-
-/// Copies each view that the library shows to visit().
-template <class View> class copies {
-public:
-    static void visit(void *self, const View *view) noexcept {
-        auto &into = *static_cast<copies *>(self);
-        try {
-            into.all_.push_back(copy_of(view));
-        } catch (...) {
-            into.failure_ = std::current_exception();
-        }
-    }
-
-    auto take() {
-        if (failure_) {
-            std::rethrow_exception(failure_);
-        }
-        return std::move(all_);
-    }
-
-private:
-    std::vector<decltype(copy_of(std::declval<const View *>()))> all_;
-    std::exception_ptr failure_;
-};
 
 } // namespace detail
 

@@ -116,6 +116,9 @@ public:
     /// with the outcome. After any of these the future is no longer valid. If the wait itself
     /// fails, as with COREPOOL_TIMEOUT, it throws that and stays valid.
     T get(duration limit = forever) {
+        if (!valid()) {
+            throw error(COREPOOL_INVALID_ARGUMENT, "the future has been read or moved from");
+        }
         constexpr auto read = detail::is_boxed<T>() ? corepool_future_take : corepool_future_get;
         void *result = nullptr;
         const status code = read(native_handle(), limit.limit(), &result);

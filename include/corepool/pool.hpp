@@ -26,6 +26,14 @@ struct running_task {
     std::chrono::nanoseconds age;
 };
 
+namespace detail {
+
+inline running_task copy_of(const corepool_running_task *task) {
+    return {copy_of(task->name), task->worker, task->thread, std::chrono::nanoseconds(task->age)};
+}
+
+} // namespace detail
+
 /// The tasks that a pool handed back, in queue order. Those that you do not run are destroyed with
 /// the list. If you look at none, the loss is reported to the pool's error handler.
 class [[nodiscard]] handed_back
@@ -141,21 +149,9 @@ public:
 
     /// The tasks that workers are in now, oldest first.
     std::vector<running_task> running_tasks() const {
-        struct collector {
-            std::vector<running_task> tasks;
-            bool is_whole = true;
-        } all;
-        const auto add = [](void *context, const corepool_running_task *task) noexcept {
-            auto &into = *static_cast<collector *>(context);
-            try {
-                into.tasks.push_back({task->name ? task->name : "", task->worker, task->thread,
-                                      std::chrono::nanoseconds(task->age)});
-            } catch (const std::bad_alloc &) {
-                into.is_whole = false;
-            }
-        };
-        detail::check(corepool_running_tasks(native_handle(), add, &all));
-        return all.is_whole ? std::move(all.tasks) : throw std::bad_alloc();
+        detail::copies<corepool_running_task, running_task, detail::copy_of> shown;
+        detail::check(corepool_running_tasks(native_handle(), shown.visit, &shown));
+        return shown.take();
     }
 
     bool prestart_core_worker() { return ask<bool>(corepool_prestart_core_worker); }

@@ -244,7 +244,7 @@ public:
     /// Applies a whole document and gives the change, or throws bad_document. `format` is "toml",
     /// "yaml" or "json"; by default the source's, or else TOML.
     event apply(std::string_view document, const char *format = nullptr) {
-        detail::copies<corepool_event> shown;
+        detail::copies<corepool_event, event, detail::copy_of> shown;
         const status code = corepool_supervisor_apply(native_handle(), document.data(),
                                                       document.size(), format, shown.visit, &shown);
         if (!detail::succeeded(code, COREPOOL_BAD_DOCUMENT)) {
@@ -294,7 +294,7 @@ private:
 
     template <class View, class Call>
     auto list(Call walk) const -> std::vector<decltype(detail::copy_of(std::declval<View *>()))> {
-        detail::copies<View> shown;
+        detail::copies<View, decltype(detail::copy_of(std::declval<const View *>())), detail::copy_of> shown;
         detail::check(walk(native_handle(), shown.visit, &shown));
         return shown.take();
     }

@@ -6,14 +6,15 @@
 //! [park wrapper](crate::Builder::park_wrapper).
 
 use std::collections::VecDeque;
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::error::{Refusal, SubmitError, WaitError};
+use crate::error::{ConfigError, Refusal, SubmitError, WaitError};
 use crate::future::Future;
 use crate::hooks::HookResult;
 pub use crate::kernel::{Claim, HostTask, Milestone, Settled};
-use crate::kernel::{Kernel, Phase, Refused, Scope, Task};
+use crate::kernel::{Kernel, Phase, Refused, Scope, Task, ThreadFactory, WorkerBody};
 use crate::layers::{self, InvokeError, Schedule};
 use crate::options::TaskOptions;
 pub use crate::os::SignalsBlocked;
@@ -21,6 +22,7 @@ use crate::outcome::Outcome;
 pub use crate::park::Park;
 use crate::pool::ThreadPool;
 use crate::promise::Promise;
+use crate::settings::Settings;
 use crate::time::Moment;
 pub use crate::work::Work;
 
@@ -282,21 +284,26 @@ pub fn cancel(task: &impl HostTask, interrupt: bool) -> bool {
     task.claim().kernel.cancel(task, interrupt)
 }
 
+/// [`ThreadPool::reconfigure`] and [`ThreadPool::set_thread_factory`] in one step.
+pub fn reconfigure_with_factory(
+    pool: &ThreadPool,
+    changes: &Settings,
+    factory: impl Fn(WorkerBody) -> io::Result<()> + Send + Sync + 'static,
+) -> Result<(), ConfigError> {
+    let factory: ThreadFactory = Arc::new(factory);
+    pool.kernel().reconfigure(changes, Some(&factory))
+}
+
 /// Does what dropping the pool's last handle does, but leaves the handle for the draining tasks to use.
-/// Dropping it later does not wait.
+/// Dropping it later only joins the threads, if the pool has terminated.
 pub fn release(pool: &ThreadPool) {
     pool.release();
 }
 
 /// Does what dropping the pool's last handle does, without the wait: shuts down, and drops and reports
-/// the timers that are not yet due. Dropping it later does not wait either.
+/// the timers that are not yet due. Dropping it later is as after [`release`].
 pub fn abandon(pool: &ThreadPool) {
     pool.abandon();
-}
-
-/// Whether this thread is running code that the pool's termination has to wait for.
-pub fn is_inside(pool: &ThreadPool) -> bool {
-    Scope::depth_in(pool.kernel()) > 0
 }
 
 /// Whether this thread is running any pool's code, so that [`sleep`](crate::sleep) would block

@@ -108,7 +108,7 @@ impl ThreadPool {
     /// A backlog gets at once the workers that the new settings allow. Surplus workers leave when
     /// they are between tasks. No task is interrupted or evicted.
     pub fn reconfigure(&self, changes: Settings) -> Result<(), ConfigError> {
-        self.kernel.reconfigure(&changes)
+        self.kernel.reconfigure(&changes, None)
     }
 
     /// Replaces the [thread factory](Builder::thread_factory), from the next worker on.

@@ -141,6 +141,25 @@ TEST(a_thread_factory_starts_workers_or_the_task_is_refused) {
     OK(pthread_join(thread, NULL));
 }
 
+TEST(the_workers_that_a_change_starts_come_from_its_own_factory) {
+    corepool_config config = sized(1, 4);
+    corepool_pool *pool = new_pool(config);
+    gate *held = occupy(pool);
+    probe task = {0};
+    corepool_future *future = submit(pool, probe_call, &task, NULL);
+
+    pthread_t thread;
+    config = sized(2, 4);
+    config.thread_factory = start_thread;
+    config.context = &thread;
+    OK(corepool_reconfigure(pool, &config));
+    OK(outcome_of(future));
+    CHECK(pthread_equal(task.thread, thread));
+    gate_open(held);
+    corepool_free(pool);
+    OK(pthread_join(thread, NULL));
+}
+
 static int keep_worker(void *slot, corepool_worker *worker) {
     bool is_first = corepool_worker_number(worker) == 1;
     *(corepool_worker **)slot = worker;

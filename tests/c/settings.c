@@ -201,6 +201,12 @@ TEST(a_program_with_smaller_structs_runs) {
     corepool_free(pool);
 }
 
+TEST(the_size_of_a_pointer_is_not_taken_for_an_older_struct) {
+    corepool_config config;
+    EQ(corepool_config_init(&config, sizeof(void *)), COREPOOL_INVALID_ARGUMENT);
+    CONTAINS(corepool_last_error(), "a pointer's size");
+}
+
 static void fail_a_call(void *arg) {
     EQ(strlen(corepool_last_error()), 0);
     INVALID(corepool_sleep(-2), "duration_ns -2");

@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use super::{Kernel, Locked, State};
+use super::{Kernel, Locked, State, ThreadFactory};
 use crate::error::ConfigError;
 use crate::settings::{Config, Settings};
 use crate::stats::{Counters, Stats};
@@ -14,18 +14,22 @@ impl Kernel {
         if self.is_inherited() { self.initial.clone() } else { self.inbox().config.clone() }
     }
 
-    pub(crate) fn reconfigure(self: &Arc<Self>, changes: &Settings) -> Result<(), ConfigError> {
+    pub(crate) fn reconfigure(
+        self: &Arc<Self>,
+        changes: &Settings,
+        factory: Option<&ThreadFactory>,
+    ) -> Result<(), ConfigError> {
         self.check_changeable(changes)?;
         let pool = self.lock();
         let (declared, overrides) = (changes.or(&pool.declared), pool.overrides.without(changes));
-        self.put_in_force(pool, declared, overrides)
+        self.put_in_force(pool, declared, overrides, factory)
     }
 
     pub(crate) fn set_overrides(self: &Arc<Self>, overrides: &Settings) -> Result<(), ConfigError> {
         self.check_changeable(overrides)?;
         let pool = self.lock();
         let declared = pool.declared.clone();
-        self.put_in_force(pool, declared, overrides.clone())
+        self.put_in_force(pool, declared, overrides.clone(), None)
     }
 
     pub(crate) fn try_overrides(&self, overrides: &Settings) -> Result<Config, ConfigError> {
@@ -47,17 +51,19 @@ impl Kernel {
         mut pool: Locked<'_>,
         declared: Settings,
         overrides: Settings,
+        factory: Option<&ThreadFactory>,
     ) -> Result<(), ConfigError> {
         let config = overrides.or(&declared).resolve(self.cpus)?;
         self.has_deadlines.store(config.has_deadlines(), Ordering::Relaxed);
         let raised_max = config.max_workers > pool.config.max_workers;
-        // These may hold the last references to a rejection callback.
+        // These may hold the last references to a rejection callback or a thread factory.
         let old = (
             mem::replace(&mut pool.declared, declared),
             mem::replace(&mut pool.overrides, overrides),
             mem::replace(&mut pool.config, config),
+            factory.and_then(|factory| pool.factory.replace(factory.clone())),
         );
-        pool.later(|kernel| kernel.hooks.attempt("rejection callback's destructor", || drop(old)));
+        pool.later(|kernel| kernel.hooks.attempt("old setting's destructor", || drop(old)));
 
         if raised_max {
             pool.grow_to(pool.config.max_workers);

@@ -267,9 +267,8 @@ fn on_room_calls_back_once_when_there_is_room_or_never_will_be() {
 #[test]
 fn an_abandoned_pool_is_not_waited_for_and_still_finishes() {
     let (pool, gate) = (fixed(1), Gate::new());
-    let inner = pool.clone();
-    let future = pool.submit(gate.then(move || host::is_inside(&inner))).unwrap();
-    assert!(!host::is_inside(&pool));
+    let future = pool.submit(gate.then(host::is_in_task)).unwrap();
+    assert!(!host::is_in_task());
     host::abandon(&pool);
     assert!(pool.is_shutdown());
     drop(pool);
