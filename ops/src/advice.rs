@@ -154,7 +154,7 @@ pub(crate) fn advise(pool: &str, history: &History, host: Host) -> Option<Advice
 
 /// These sizes, as near as the pool's queue lets them be.
 fn workers(shape: Shape, core: usize, max: usize) -> Settings {
-    let never_fills = shape.capacity == Capacity::Unbounded && shape.growth == Growth::QueueFirst;
+    let never_fills = shape.growth.stops_at_core(shape.capacity);
     Settings::new().core_workers(if never_fills { max } else { core.min(max) }).max_workers(max)
 }
 

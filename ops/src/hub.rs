@@ -12,6 +12,7 @@ use corepool::{ConfigError, Monitor, State};
 
 use crate::advice::Host;
 use crate::alarm::Poster;
+use crate::bequest::Bequest;
 use crate::builder::Plan;
 use crate::config::Applied;
 use crate::courier::{Callbacks, Courier};
@@ -19,7 +20,7 @@ use crate::error::{DocumentError, Error};
 use crate::event::Event;
 use crate::history::CpuGauge;
 use crate::lock;
-use crate::os::{Bequest, Flag};
+use crate::os::{self, Flag};
 use crate::watched::Watched;
 
 const EVENTS_KEPT: usize = 100;

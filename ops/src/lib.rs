@@ -24,6 +24,7 @@
 
 mod advice;
 mod alarm;
+mod bequest;
 mod builder;
 mod config;
 mod courier;
@@ -46,7 +47,7 @@ mod watched;
 pub use advice::{Advice, Diagnosis};
 pub use alarm::{Alarm, AlarmKind, Webhook};
 pub use builder::Builder;
-pub use config::{Format, MAX_DOCUMENT_BYTES, MAX_DOCUMENT_DEPTH};
+pub use config::{Format, MAX_DOCUMENT_BYTES};
 pub use courier::TaskDetail;
 pub use error::{DocumentError, Error};
 pub use event::{Change, Event, Level, SettingChange};

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use corepool::{Capacity, Histogram, RunningTask};
+use corepool::{Histogram, RunningTask};
 use serde_json::{Value, json};
 
 use crate::alarm::Alarm;
@@ -52,14 +52,6 @@ pub(crate) fn report(hub: &Hub, with_history: bool) -> Value {
     })
 }
 
-/// Null for an unbounded queue.
-fn capacity(capacity: Capacity) -> Option<usize> {
-    match capacity {
-        Capacity::Bounded(tasks) => Some(tasks),
-        Capacity::Unbounded => None,
-    }
-}
-
 fn pool(hub: &Hub, pool: &Watched) -> Value {
     let (stats, config) = (pool.monitor.stats(), pool.monitor.config());
     let advice = pool.advice(hub.host).map(|advice| {
@@ -72,7 +64,7 @@ fn pool(hub: &Hub, pool: &Watched) -> Value {
     });
     json!({
         "name": pool.monitor.name(),
-        "state": format!("{:?}", stats.state).to_lowercase(),
+        "state": stats.state.name(),
         "paused": stats.paused,
         "settings": Value::from_iter(spell_config(&config)),
         "workers": stats.workers,
@@ -81,7 +73,7 @@ fn pool(hub: &Hub, pool: &Watched) -> Value {
         "core_workers": config.core_workers,
         "max_workers": config.max_workers,
         "queued": stats.queued,
-        "queue_capacity": capacity(stats.queue_capacity),
+        "queue_capacity": stats.queue_capacity.bound(),
         "scheduled": stats.scheduled,
         "accepted": stats.accepted,
         "caller_ran": stats.caller_ran,
@@ -127,7 +119,7 @@ fn sample(sample: &Sample) -> Value {
         "active": round(sample.mean_active),
         "max_workers": sample.shape.max,
         "queued": sample.peak_queued,
-        "queue_capacity": capacity(sample.shape.capacity),
+        "queue_capacity": sample.shape.capacity.bound(),
         "offered": rate(sample.offered),
         "finished": rate(sample.finished),
         "failed": rate(sample.failed),

@@ -10,12 +10,12 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use corepool::{Builder, Cause, Failure, Incident, IncidentKind, Rejection};
+use corepool::{Builder, Failure, Incident, IncidentKind, Rejection};
 use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit, intern};
 
-use crate::errors::{exception_of, for_core, make, outcome_name, task_exception};
+use crate::errors::{exception_of, for_core, make, task_exception};
 use crate::finalization::cover_thread;
 use crate::glue::glue;
 use crate::guarded::Guarded;
@@ -112,7 +112,7 @@ impl Link {
             let link = self.clone();
             builder = builder.after_task(move |info, outcome, failure| {
                 for_core(|py| {
-                    let state = glue(py).task_state.call1(py, (outcome_name(outcome),))?;
+                    let state = glue(py).task_state.call1(py, (outcome.name(),))?;
                     let exception = failure.map(|failure| exception_of(py, failure));
                     link.call(py, "after_task", (task::describe(py, info)?, state, exception))
                         .map(drop)
@@ -134,11 +134,7 @@ impl Link {
     pub fn rejection_callback(self: &Arc<Self>) -> Rejection {
         let link = self.clone();
         Rejection::Callback(Arc::new(move |info, cause| {
-            let reason = match cause {
-                Cause::Saturated => "saturated",
-                Cause::Shutdown => "shutdown",
-                Cause::NoWorker => "no_worker",
-            };
+            let reason = cause.name();
             for_core(|py| {
                 settings::policy(&link.call(py, "judge", (task::describe(py, info)?, reason))?)
             })

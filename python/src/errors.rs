@@ -2,9 +2,7 @@
 
 use std::fmt;
 
-use corepool::{
-    ConfigError, DropReason, Failure, InvokeError, Outcome, Refusal, TaskError, WaitError,
-};
+use corepool::{ConfigError, Failure, InvokeError, Outcome, Refusal, TaskError, WaitError};
 use pyo3::call::PyCallArgs;
 use pyo3::exceptions::{PyRecursionError, PyRuntimeError, PyValueError};
 use pyo3::ffi;
@@ -68,20 +66,6 @@ pub fn config_error(error: ConfigError) -> PyErr {
     PyValueError::new_err(error.to_string())
 }
 
-pub fn outcome_name(outcome: Outcome) -> &'static str {
-    match outcome {
-        Outcome::Succeeded => "succeeded",
-        Outcome::Failed => "failed",
-        Outcome::Cancelled => "cancelled",
-        Outcome::TimedOut => "timed_out",
-        Outcome::Dropped(DropReason::Discarded) => "discarded",
-        Outcome::Dropped(DropReason::Evicted) => "evicted",
-        Outcome::Dropped(DropReason::Expired) => "expired",
-        Outcome::Dropped(DropReason::HandedBack) => "handed_back",
-        Outcome::Dropped(DropReason::NoWorker) => "no_worker",
-    }
-}
-
 /// The exception that stands for a task's bad end, unraised.
 pub fn task_exception(py: Python<'_>, error: &TaskError) -> PyResult<Py<PyAny>> {
     let glue = glue(py);
@@ -89,7 +73,7 @@ pub fn task_exception(py: Python<'_>, error: &TaskError) -> PyResult<Py<PyAny>> 
     match error {
         TaskError::Failed(failure) => Ok(exception_of(py, failure)),
         TaskError::TimedOut => glue.run_timeout_error.call1(py, (error.to_string(),)),
-        TaskError::Dropped(reason) => rejected(outcome_name(Outcome::Dropped(*reason))),
+        TaskError::Dropped(reason) => rejected(Outcome::Dropped(*reason).name()),
         TaskError::Wait(WaitError::Forked) => rejected("forked"),
         _ => glue.cancelled_error.call0(py),
     }

@@ -12,7 +12,7 @@ use pyo3::{PyTraverseError, PyVisit, intern};
 
 use crate::allocation::{self, Reader};
 use crate::call::Call;
-use crate::errors::{in_time, make, outcome_name, raise, task_exception, wait_error};
+use crate::errors::{in_time, make, raise, task_exception, wait_error};
 use crate::finalization::cover_thread;
 use crate::glue::glue;
 use crate::guarded::Guarded;
@@ -217,7 +217,7 @@ impl NativeFuture {
     /// Where the task is, or how it ended, as a `TaskState`.
     fn state(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
         let name = match self.claim.state() {
-            TaskState::Done(outcome) => outcome_name(outcome),
+            TaskState::Done(outcome) => outcome.name(),
             _ if self.claim.is_inherited() => "forked",
             TaskState::Scheduled => "scheduled",
             TaskState::Queued => "queued",

@@ -154,7 +154,7 @@ impl Pool {
     }
 
     fn state(&self, py: Python<'_>) -> PyResult<&'static str> {
-        Ok(snapshots::state_name(self.core(py)?.state()))
+        Ok(self.core(py)?.state().name())
     }
 
     /// The name, the thread's ident and the age of each task that a worker is running.

@@ -13,17 +13,6 @@ use crate::glue::glue;
 
 type Value<'py> = Bound<'py, PyAny>;
 
-pub const GROWTHS: [(&str, Growth); 2] =
-    [("queue_first", Growth::QueueFirst), ("eager", Growth::Eager)];
-
-pub const POLICIES: [(&str, Policy); 5] = [
-    ("abort", Policy::Abort),
-    ("caller_runs", Policy::CallerRuns),
-    ("discard", Policy::Discard),
-    ("discard_oldest", Policy::DiscardOldest),
-    ("block", Policy::Block(None)),
-];
-
 fn invalid(setting: &'static str, value: &Value<'_>, problem: impl Into<String>) -> PyErr {
     config_error(ConfigError::new(setting, format_args!("{value:?}"), problem))
 }
@@ -127,7 +116,7 @@ pub fn seconds(timeout: &Bound<'_, PyAny>) -> PyResult<f64> {
 
 /// A policy's name, paired with the `block_timeout` that goes with it.
 pub fn policy(pair: &Value<'_>) -> PyResult<Policy> {
-    Ok(match choice("rejection", &pair.get_item(0)?, &POLICIES)? {
+    Ok(match choice("rejection", &pair.get_item(0)?, &Policy::NAMED)? {
         Policy::Block(_) => Policy::Block(block_timeout(pair)?),
         other => other,
     })
@@ -156,7 +145,7 @@ pub fn settings(given: &Bound<'_, PyDict>, callback: Rejection) -> PyResult<Sett
                 all.rejection(callback.clone())
             }
             "rejection" => all.rejection(policy(value)?),
-            "growth" => all.growth(choice("growth", value, &GROWTHS)?),
+            "growth" => all.growth(choice("growth", value, &Growth::NAMED)?),
             "queue_timeout" => all.queue_timeout(limit("queue_timeout")?),
             "run_timeout" => all.run_timeout(limit("run_timeout")?),
             "max_timers" => all.max_timers(count("max_timers", value)?),

@@ -2,31 +2,11 @@
 
 use std::time::Duration;
 
-use corepool::{Capacity, Config, Policy, State, Stats};
+use corepool::{Config, Policy, Stats};
 use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-
-use crate::settings::{GROWTHS, POLICIES};
-
-fn name_of<T: PartialEq>(chosen: T, choices: &[(&'static str, T)]) -> &'static str {
-    choices.iter().find(|(_, choice)| *choice == chosen).expect("every choice is listed").0
-}
-
-pub fn state_name(state: State) -> &'static str {
-    match state {
-        State::Running => "running",
-        State::Shutdown => "shutdown",
-        State::Stop => "stop",
-        State::Tidying => "tidying",
-        State::Terminated => "terminated",
-    }
-}
-
-fn bound_of(capacity: Capacity) -> Option<usize> {
-    if let Capacity::Bounded(tasks) = capacity { Some(tasks) } else { None }
-}
 
 /// A dict of some of `$source`'s fields as they are, and of some other values.
 macro_rules! fields {
@@ -40,20 +20,18 @@ macro_rules! fields {
 
 /// The fields of `corepool.Config`. A `rejection` of `None` stands for a callback.
 pub fn config_fields<'py>(py: Python<'py>, config: &Config) -> PyResult<Bound<'py, PyDict>> {
-    let (policy, block_timeout) = match config.rejection.policy() {
-        Some(Policy::Block(limit)) => (Some(Policy::Block(None)), limit),
-        other => (other, None),
-    };
+    let policy = config.rejection.policy();
+    let block_timeout = if let Some(Policy::Block(limit)) = policy { limit } else { None };
     let seconds = |limit: Option<Duration>| limit.as_ref().map(Duration::as_secs_f64);
     fields! {
         py, config,
         [core_workers, max_workers, allow_core_timeout, max_timers, run_delayed_after_shutdown,
          continue_periodic_after_shutdown],
         keep_alive = config.keep_alive.as_secs_f64(),
-        queue_capacity = bound_of(config.queue_capacity),
-        rejection = policy.map(|policy| name_of(policy, &POLICIES)),
+        queue_capacity = config.queue_capacity.bound(),
+        rejection = policy.map(Policy::name),
         block_timeout = seconds(block_timeout),
-        growth = name_of(config.growth, &GROWTHS),
+        growth = config.growth.name(),
         queue_timeout = seconds(config.queue_timeout),
         run_timeout = seconds(config.run_timeout),
     }
@@ -67,8 +45,8 @@ pub fn stats_fields<'py>(py: Python<'py>, stats: &Stats) -> PyResult<Bound<'py, 
          cancelled, timed_out, discarded, evicted, expired, handed_back, no_worker,
          rejected_saturated, rejected_shutdown, rejected_no_worker, caller_ran, periodic_runs,
          periodic_failures, missed_runs],
-        state = state_name(stats.state),
-        queue_capacity = bound_of(stats.queue_capacity),
+        state = stats.state.name(),
+        queue_capacity = stats.queue_capacity.bound(),
         queue_wait = Histogram(stats.queue_wait.clone()),
         run_time = Histogram(stats.run_time.clone()),
         dropped = stats.dropped(),

@@ -213,7 +213,7 @@ pub enum TaskError {
 
 impl TaskError {
     /// The error that an outcome stands for, if any. `Failed` needs its `failure`.
-    pub fn from_outcome(outcome: Outcome, failure: Option<Failure>) -> Option<Self> {
+    pub(crate) fn from_outcome(outcome: Outcome, failure: Option<Failure>) -> Option<Self> {
         match outcome {
             Outcome::Succeeded => None,
             Outcome::Failed => failure.map(Self::Failed),

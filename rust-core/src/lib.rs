@@ -36,6 +36,7 @@ pub mod host;
 mod kernel;
 mod layers;
 mod metrics;
+mod names;
 mod options;
 mod os;
 mod outcome;

@@ -29,11 +29,16 @@ impl From<usize> for Capacity {
 }
 
 impl Capacity {
-    pub(crate) fn limit(self) -> usize {
+    /// `None` if it is unbounded.
+    pub fn bound(self) -> Option<usize> {
         match self {
-            Self::Bounded(tasks) => tasks,
-            Self::Unbounded => usize::MAX,
+            Self::Bounded(tasks) => Some(tasks),
+            Self::Unbounded => None,
         }
+    }
+
+    pub(crate) fn limit(self) -> usize {
+        self.bound().unwrap_or(usize::MAX)
     }
 }
 
@@ -53,6 +58,13 @@ pub enum Growth {
     QueueFirst,
     /// An idle worker, else a new one up to the maximum, else the queue.
     Eager,
+}
+
+impl Growth {
+    /// Whether a pool with this queue would never have more than its core workers.
+    pub fn stops_at_core(self, queue_capacity: Capacity) -> bool {
+        self == Self::QueueFirst && queue_capacity == Capacity::Unbounded
+    }
 }
 
 /// What becomes of a task for which there is no room. After shutdown, every policy refuses it.
@@ -221,7 +233,7 @@ impl Settings {
     pub(crate) fn resolve(&self, cpus: usize) -> Result<Config, ConfigError> {
         let queue_capacity = self.queue_capacity.unwrap_or(Capacity::Bounded(1024));
         let growth = self.growth.unwrap_or(Growth::QueueFirst);
-        let never_fills = queue_capacity == Capacity::Unbounded && growth == Growth::QueueFirst;
+        let never_fills = growth.stops_at_core(queue_capacity);
         let max_workers = self.max_workers.unwrap_or(match self.core_workers {
             Some(core) if never_fills => core.max(1),
             Some(core) => core.max(cpus),

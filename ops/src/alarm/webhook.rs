@@ -95,9 +95,7 @@ impl Template {
             "dingtalk" | "wecom" => {
                 (json!({ "msgtype": "text", "text": { "content": text } }), lookalikes)
             }
-            "lark" | "feishu" => {
-                (json!({ "msg_type": "text", "content": { "text": text } }), lookalikes)
-            }
+            "lark" => (json!({ "msg_type": "text", "content": { "text": text } }), lookalikes),
             _ => {
                 let wanted = "it must be slack, dingtalk, wecom, lark, or JSON with its \
                               placeholders inside strings";

@@ -18,7 +18,7 @@ pub(crate) use settings::{spell_config, spell_settings};
 pub const MAX_DOCUMENT_BYTES: usize = 1 << 20;
 
 /// The deepest that a document's tables may nest.
-pub const MAX_DOCUMENT_DEPTH: usize = 8;
+const MAX_DOCUMENT_DEPTH: usize = 8;
 
 /// A document's syntax. It parses from its name or its extension.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -72,17 +72,6 @@ fn capacity(text: &str) -> Parsed<Capacity> {
     count(text).map(Capacity::Bounded).map_err(|wanted| format!(r#"{wanted}, or "unbounded""#))
 }
 
-const POLICIES: [(&str, Policy); 5] = [
-    ("abort", Policy::Abort),
-    ("caller_runs", Policy::CallerRuns),
-    ("discard", Policy::Discard),
-    ("discard_oldest", Policy::DiscardOldest),
-    ("block", Policy::Block(None)),
-];
-
-const GROWTHS: [(&str, Growth); 2] =
-    [("queue_first", Growth::QueueFirst), ("eager", Growth::Eager)];
-
 fn choose<T: Copy>(text: &str, choices: &[(&str, T)]) -> Parsed<T> {
     let choice = choices.iter().find(|(name, _)| word(name) == word(text));
     choice.map(|&(_, choice)| choice).ok_or_else(|| {
@@ -93,19 +82,17 @@ fn choose<T: Copy>(text: &str, choices: &[(&str, T)]) -> Parsed<T> {
 
 fn rejection(text: &str) -> Parsed<Rejection> {
     let text = word(text);
-    choose(text.strip_suffix("policy").unwrap_or(&text), &POLICIES).map(Rejection::from)
+    choose(text.strip_suffix("policy").unwrap_or(&text), &Policy::NAMED).map(Rejection::from)
 }
 
 fn spell_rejection(rejection: Rejection) -> String {
-    let kind = rejection.policy().as_ref().map(std::mem::discriminant);
-    let named = POLICIES.iter().find(|(_, policy)| Some(std::mem::discriminant(policy)) == kind);
-    named.map_or("callback", |(name, _)| name).into()
+    rejection.policy().map_or("callback", Policy::name).into()
 }
 
 fn growth(text: &str) -> Parsed<Growth> {
-    choose(text, &GROWTHS)
+    choose(text, &Growth::NAMED)
 }
 
 fn spell_growth(growth: Growth) -> String {
-    GROWTHS.iter().filter(|&&(_, it)| it == growth).map(|&(name, _)| name).collect()
+    growth.name().into()
 }

@@ -41,7 +41,7 @@ impl StoppableConnector {
         let link =
             Link { socket, stop: self.0.clone(), buffers: LazyBuffers::new(1 << 16, 1 << 16) };
         match link.socket.connect(&address.into()) {
-            Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => return Err(error),
+            Err(error) if error.raw_os_error() != Some(os::EINPROGRESS) => return Err(error),
             _ => link.wait(true, limit)?,
         }
         link.socket.take_error()?.map_or(Ok(link), Err)
@@ -114,7 +114,7 @@ impl Transport for Link {
         let (mut sent, time) = (0, (Instant::now(), *timeout.after));
         while sent < amount {
             sent += self.transfer(true, time, |socket, buffers| {
-                socket.send_with_flags(&buffers.output()[sent..amount], libc::MSG_NOSIGNAL)
+                socket.send_with_flags(&buffers.output()[sent..amount], os::MSG_NOSIGNAL)
             })?;
         }
         Ok(())

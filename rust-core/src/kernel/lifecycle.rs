@@ -1,5 +1,6 @@
-//! The five states, the calls that advance them, and the waits for them.
+//! The five states and the pause, the calls that change them, and the waits for them.
 
+use std::mem;
 use std::sync::Arc;
 
 use super::scope::Scope;
@@ -35,6 +36,18 @@ impl Locked<'_> {
         self.resume();
     }
 
+    pub(crate) fn resume(&mut self) {
+        let was_full = !self.counts().has_slot(&self.config);
+        if mem::take(&mut self.paused) {
+            self.grow_to(if was_full {
+                self.config.max_workers
+            } else {
+                self.config.unforced_workers()
+            });
+            self.release_blocked();
+        }
+    }
+
     /// The only road to `Terminated`. The caller has seen that the pool is drained.
     pub(super) fn begin_termination(&mut self) {
         let winding_down = matches!(self.state, State::Shutdown | State::Stop);
@@ -57,6 +70,12 @@ impl Locked<'_> {
 impl Kernel {
     pub(crate) fn state(&self) -> State {
         if self.is_inherited() { State::Terminated } else { self.inbox().state }
+    }
+
+    /// Has no effect after shutdown, which would otherwise never end.
+    pub(crate) fn pause(self: &Arc<Self>) {
+        let mut pool = self.lock();
+        pool.paused = pool.state == State::Running;
     }
 
     pub(crate) fn shutdown(self: &Arc<Self>) {

@@ -13,6 +13,7 @@ mod queue;
 mod reconfigure;
 mod run;
 mod scope;
+mod snapshot;
 mod spawn;
 mod submit;
 mod task;

@@ -33,11 +33,7 @@ pub enum Schedule {
 impl Schedule {
     pub(super) fn check(&self, options: &TaskOptions) -> Result<(), ConfigError> {
         if let Some(key) = &options.key {
-            return Err(ConfigError::new(
-                "key",
-                format_args!("{key:?}"),
-                "a timer cannot have one",
-            ));
+            return Err(ConfigError::new("key", key, "a timer cannot have one"));
         }
         if let Some(limit) = options.queue_timeout.flatten() {
             let problem = "a timer cannot have one, since it is never lost to the queue";

@@ -38,11 +38,6 @@ impl Histogram {
         self.buckets.iter().sum()
     }
 
-    /// Their mean, if there are any.
-    pub fn mean(&self) -> Option<Duration> {
-        (self.count() > 0).then(|| self.sum.div_f64(self.count() as f64))
-    }
-
     /// An estimate of the duration that `fraction` of them did not exceed, if there are any.
     pub fn quantile(&self, fraction: f64) -> Option<Duration> {
         let mut rank = self.count() as f64 * fraction.clamp(0.0, 1.0);

@@ -142,7 +142,7 @@ impl Monitor {
         running_tasks(&self.kernel)
     }
 
-    /// The task at the head of the queue, and how long it has waited so far.
+    /// The first queued task that is being timed, and how long it has waited so far.
     pub fn next_in_queue(&self) -> Option<SlowTask> {
         let (name, accepted) =
             (!self.is_inherited()).then(|| self.kernel.lock().oldest_stamp())??;
