@@ -1,7 +1,6 @@
 //! Starting, pausing, shutting down, and waiting for a pool.
 
 use std::mem::MaybeUninit;
-use std::sync::Arc;
 
 use corepool::{State, ThreadPool, WaitError};
 
@@ -40,19 +39,14 @@ impl From<State> for corepool_state {
     }
 }
 
-/// Runs `action` on a live pool, which it [holds](corepool_pool::hold) meanwhile.
-macro_rules! act {
-    ($pool:ident, $action:expr) => {
-        // SAFETY: by the header's rules, which only the exported functions below may rely on.
-        act(|| unsafe { corepool_pool::hold($pool) }, $action)
-    };
-}
-
-fn act(
-    hold: impl FnOnce() -> Result<Arc<corepool_pool>>,
+/// # Safety
+/// As for [`corepool_pool::hold`].
+unsafe fn act(
+    pool: *const corepool_pool,
     action: impl FnOnce(&ThreadPool) -> Result,
 ) -> corepool_status {
-    status(|| action(corepool_pool::live(Some(&*hold()?))?))
+    // SAFETY: by this function's contract.
+    status(|| action(corepool_pool::live(Some(&*unsafe { corepool_pool::hold(pool) }?))?))
 }
 
 fn infallibly(action: fn(&ThreadPool)) -> impl FnOnce(&ThreadPool) -> Result {
@@ -83,9 +77,12 @@ pub unsafe extern "C" fn corepool_prestart_core_worker(
     pool: *mut corepool_pool,
     started: Option<&mut MaybeUninit<bool>>,
 ) -> corepool_status {
-    act!(pool, |pool| {
-        pool.prestart_core_worker().map(|did| give(started, || did)).map_err(Error::no_worker)
-    })
+    // SAFETY: by the header's rules.
+    unsafe {
+        act(pool, |pool| {
+            pool.prestart_core_worker().map(|did| give(started, || did)).map_err(Error::no_worker)
+        })
+    }
 }
 
 /// Starts idle workers up to `core_workers`, and says how many. `started` may be NULL.
@@ -94,22 +91,27 @@ pub unsafe extern "C" fn corepool_prestart_all_core_workers(
     pool: *mut corepool_pool,
     started: Option<&mut MaybeUninit<usize>>,
 ) -> corepool_status {
-    act!(pool, |pool| {
-        pool.prestart_all_core_workers().map(|n| give(started, || n)).map_err(Error::no_worker)
-    })
+    // SAFETY: by the header's rules.
+    unsafe {
+        act(pool, |pool| {
+            pool.prestart_all_core_workers().map(|n| give(started, || n)).map_err(Error::no_worker)
+        })
+    }
 }
 
 /// Starts no more tasks until corepool_resume() or shutdown. Running ones carry on, and new ones are
 /// queued up to the capacity.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn corepool_pause(pool: *mut corepool_pool) -> corepool_status {
-    act!(pool, infallibly(ThreadPool::pause))
+    // SAFETY: by the header's rules.
+    unsafe { act(pool, infallibly(ThreadPool::pause)) }
 }
 
 /// Ends a pause.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn corepool_resume(pool: *mut corepool_pool) -> corepool_status {
-    act!(pool, infallibly(ThreadPool::resume))
+    // SAFETY: by the header's rules.
+    unsafe { act(pool, infallibly(ThreadPool::resume)) }
 }
 
 /// Cancels every task that is waiting for a worker, a key or its time, and says how many.
@@ -119,11 +121,14 @@ pub unsafe extern "C" fn corepool_cancel_waiting(
     pool: *mut corepool_pool,
     cancelled: Option<&mut MaybeUninit<usize>>,
 ) -> corepool_status {
-    act!(pool, |pool| {
-        let count = pool.cancel_waiting();
-        give(cancelled, || count);
-        Ok(())
-    })
+    // SAFETY: by the header's rules.
+    unsafe {
+        act(pool, |pool| {
+            let count = pool.cancel_waiting();
+            give(cancelled, || count);
+            Ok(())
+        })
+    }
 }
 
 /// Waits until no task is queued or running, or returns COREPOOL_TIMEOUT. Timers that are not yet
@@ -135,13 +140,15 @@ pub unsafe extern "C" fn corepool_wait_idle(
     pool: *mut corepool_pool,
     timeout_ns: i64,
 ) -> corepool_status {
-    act!(pool, |pool| observed(pool.wait_idle(timeout(timeout_ns)?)))
+    // SAFETY: by the header's rules.
+    unsafe { act(pool, |pool| observed(pool.wait_idle(timeout(timeout_ns)?))) }
 }
 
 /// Refuses new tasks, and lets the accepted ones finish. It does not wait, and can be repeated.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn corepool_shutdown(pool: *mut corepool_pool) -> corepool_status {
-    act!(pool, infallibly(ThreadPool::shutdown))
+    // SAFETY: by the header's rules.
+    unsafe { act(pool, infallibly(ThreadPool::shutdown)) }
 }
 
 /// Refuses new tasks, interrupts the running ones, and hands back those that have no worker, whose
@@ -152,11 +159,14 @@ pub unsafe extern "C" fn corepool_shutdown_now(
     pool: *mut corepool_pool,
     unstarted: Option<&mut MaybeUninit<Box<corepool_unstarted>>>,
 ) -> corepool_status {
-    act!(pool, |pool| {
-        let list = corepool_unstarted::new(pool.shutdown_now());
-        give(unstarted, || list);
-        Ok(())
-    })
+    // SAFETY: by the header's rules.
+    unsafe {
+        act(pool, |pool| {
+            let list = corepool_unstarted::new(pool.shutdown_now());
+            give(unstarted, || list);
+            Ok(())
+        })
+    }
 }
 
 /// Waits until the pool has terminated and its threads are joined. It does not start a shutdown.
@@ -167,7 +177,8 @@ pub unsafe extern "C" fn corepool_await_termination(
     pool: *mut corepool_pool,
     timeout_ns: i64,
 ) -> corepool_status {
-    act!(pool, |pool| observed(pool.await_termination(timeout(timeout_ns)?)))
+    // SAFETY: by the header's rules.
+    unsafe { act(pool, |pool| observed(pool.await_termination(timeout(timeout_ns)?))) }
 }
 
 /// Shuts down and waits; if `timeout_ns` runs out, does corepool_shutdown_now() and returns. If no
@@ -183,15 +194,18 @@ pub unsafe extern "C" fn corepool_close(
     unstarted: Option<&mut MaybeUninit<Option<Box<corepool_unstarted>>>>,
 ) -> corepool_status {
     let out = unstarted.map(|out| out.write(None));
-    act!(pool, |pool| {
-        let closed = pool.close(timeout(timeout_ns)?)?;
-        let list = corepool_unstarted::new(closed.unstarted);
-        match out {
-            Some(out) => *out = Some(list),
-            None => drop(list),
-        }
-        observed(closed.terminated.then_some(()).ok_or(WaitError::TimedOut))
-    })
+    // SAFETY: by the header's rules.
+    unsafe {
+        act(pool, |pool| {
+            let closed = pool.close(timeout(timeout_ns)?)?;
+            let list = corepool_unstarted::new(closed.unstarted);
+            match out {
+                Some(out) => *out = Some(list),
+                None => drop(list),
+            }
+            observed(closed.terminated.then_some(()).ok_or(WaitError::TimedOut))
+        })
+    }
 }
 
 /// Says where the pool is in its life.

@@ -294,7 +294,9 @@ private:
 
     template <class View, class Call>
     auto list(Call walk) const -> std::vector<decltype(detail::copy_of(std::declval<View *>()))> {
-        detail::copies<View, decltype(detail::copy_of(std::declval<const View *>())), detail::copy_of> shown;
+        detail::copies<View, decltype(detail::copy_of(std::declval<const View *>())),
+                       detail::copy_of>
+            shown;
         detail::check(walk(native_handle(), shown.visit, &shown));
         return shown.take();
     }

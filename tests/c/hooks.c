@@ -144,7 +144,8 @@ TEST(a_thread_factory_starts_workers_or_the_task_is_refused) {
 TEST(the_workers_that_a_change_starts_come_from_its_own_factory) {
     corepool_config config = sized(1, 4);
     corepool_pool *pool = new_pool(config);
-    gate *held = occupy(pool);
+    gate held = {0};
+    occupy(pool, &held);
     probe task = {0};
     corepool_future *future = submit(pool, probe_call, &task, NULL);
 
@@ -155,8 +156,7 @@ TEST(the_workers_that_a_change_starts_come_from_its_own_factory) {
     OK(corepool_reconfigure(pool, &config));
     OK(outcome_of(future));
     CHECK(pthread_equal(task.thread, thread));
-    gate_open(held);
-    corepool_free(pool);
+    open_and_free(pool, &held);
     OK(pthread_join(thread, NULL));
 }
 
