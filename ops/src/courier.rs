@@ -22,6 +22,8 @@ pub struct TaskDetail {
     pub name: Option<String>,
     /// Its call stack.
     pub stack: Option<String>,
+    /// The thread's name, if the host gave it one of its own.
+    pub worker: Option<String>,
 }
 
 /// By `pthread_t`.

@@ -9,7 +9,9 @@ use corepool::{State, Stats};
 use crate::advice::Host;
 use crate::os;
 
-const SAMPLES_KEPT: usize = 300;
+const FEWEST_KEPT: usize = 300;
+/// How far back the metrics' maxima look.
+pub(crate) const MAXIMA_SPAN: Duration = Duration::from_secs(120);
 /// How long a terminated pool stays, so that its last counts are scraped.
 const AFTERLIFE: Duration = Duration::from_secs(300);
 
@@ -47,6 +49,9 @@ impl CpuGauge {
         CpuUse { process, spare: idle.min(self.host.cpus as f64 - process), denied }
     }
 }
+
+/// An index into [`Observation::turned_away`].
+const DISCARDED: usize = 1;
 
 /// A pool at one moment.
 pub(crate) struct Observation {
@@ -167,10 +172,10 @@ impl History {
         let runs = stats.run_time.since(&then.stats.run_time);
         let mut turned_away = now.turned_away();
         turned_away.iter_mut().zip(then.turned_away()).for_each(|(now, was)| now.1 -= was.1);
-
-        if self.samples.len() == SAMPLES_KEPT {
-            self.samples.pop_front();
+        if stats.state != State::Running {
+            turned_away[DISCARDED].1 = 0; // No policy discards now: these are a dropped pool's timers.
         }
+
         self.samples.push_back(Sample {
             at: *at,
             time: SystemTime::now(),
@@ -199,6 +204,14 @@ impl History {
             self.last_alive = *at;
         }
         Interval { peaks, waits, runs }
+    }
+
+    /// Forgets the samples that neither the metrics, the advice nor an alarm's `window` can use.
+    pub(crate) fn trim(&mut self, window: Duration) {
+        let span = window.max(MAXIMA_SPAN);
+        while self.samples.len() > FEWEST_KEPT && self.latest.at - self.samples[0].at >= span {
+            self.samples.pop_front();
+        }
     }
 
     /// The samples that ended within `span` of the last, newest first.

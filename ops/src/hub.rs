@@ -1,11 +1,12 @@
 //! What a supervisor's threads share.
 //!
 //! Locks are taken in this order: `tuning`, `pools`, a pool's record, `journal`. Only `tuning` is
-//! held across a call that can start a worker, and no reader needs it.
+//! held across a pool's reconfiguration, which can run the program's code, and no reader needs it.
 
 use std::collections::VecDeque;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::SystemTime;
 
 use corepool::{ConfigError, Monitor, State};
@@ -42,10 +43,23 @@ pub(crate) struct Hub {
     pub(crate) posters: Vec<Poster>,
     pub(crate) address: OnceLock<SocketAddr>,
     /// Held to change the document or the set of pools.
-    pub(crate) tuning: Mutex<()>,
+    tuning: Mutex<()>,
+    /// The thread that holds `tuning`, or 0.
+    tuner: AtomicU64,
     pub(crate) applied: Bequest<Applied>,
     pools: Mutex<Vec<Arc<Watched>>>,
     pub(crate) journal: Mutex<Journal>,
+}
+
+pub(crate) struct Tuner<'a> {
+    thread: &'a AtomicU64,
+    _lock: MutexGuard<'a, ()>,
+}
+
+impl Drop for Tuner<'_> {
+    fn drop(&mut self) {
+        self.thread.store(0, Ordering::Relaxed);
+    }
 }
 
 impl Hub {
@@ -63,6 +77,7 @@ impl Hub {
             posters,
             address: OnceLock::new(),
             tuning: Mutex::default(),
+            tuner: AtomicU64::new(0),
             applied: Bequest::new(Applied::default()),
             pools: Mutex::default(),
             journal: Mutex::default(),
@@ -77,12 +92,23 @@ impl Hub {
         lock(&self.pools).clone()
     }
 
+    /// Takes `tuning`, unless this thread has it.
+    pub(crate) fn start_tuning(&self) -> Result<Tuner<'_>, DocumentError> {
+        if self.tuner.load(Ordering::Relaxed) == os::this_thread() {
+            let cause = "this is a callback of a pool that the supervisor is retuning";
+            return Err(DocumentError::new(cause));
+        }
+        let _lock = lock(&self.tuning);
+        self.tuner.store(os::this_thread(), Ordering::Relaxed);
+        Ok(Tuner { thread: &self.tuner, _lock })
+    }
+
     pub(crate) fn add(&self, monitor: Monitor) -> Result<(), Error> {
         let invalid = |problem| ConfigError::new("pool", format!("{:?}", monitor.name()), problem);
         if monitor.is_inherited() {
             return Err(invalid("it was inherited across fork; create a new one").into());
         }
-        let tuning = lock(&self.tuning);
+        let tuning = self.start_tuning()?;
         let namesake = self.pools().into_iter().find(|it| it.monitor.name() == monitor.name());
         if namesake.as_ref().is_some_and(|it| it.monitor.stats().state == State::Running) {
             return Err(invalid("the supervisor already has a pool of that name").into());
@@ -96,7 +122,8 @@ impl Hub {
     }
 
     pub(crate) fn remove(&self, is_meant: impl Fn(&Watched) -> bool) -> bool {
-        let tuning = lock(&self.tuning);
+        // If this thread is tuning already, it works on a list of its own.
+        let tuning = self.start_tuning();
         let retired = self.retire(is_meant);
         drop(tuning);
         !retired.is_empty()

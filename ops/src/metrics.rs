@@ -165,7 +165,7 @@ impl Collector {
 
         let longest = |of: fn(&Sample) -> Option<Spread>| {
             let record = lock(&pool.record);
-            let recent = record.history.within(Duration::from_secs(120)).filter_map(of);
+            let recent = record.history.within(crate::history::MAXIMA_SPAN).filter_map(of);
             recent.map(|[.., longest]| longest).max()
         };
         let oldest = monitor.running_tasks().first().map(|task| task.age);

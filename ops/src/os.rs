@@ -20,10 +20,14 @@ pub(crate) fn spawn(
     std::thread::Builder::new().name(name.to_owned()).spawn(body)
 }
 
+pub(crate) fn this_thread() -> libc::pthread_t {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::pthread_self() }
+}
+
 /// Joins it, unless that would be to wait for oneself.
 pub(crate) fn join(thread: JoinHandle<()>) {
-    // SAFETY: `pthread_self` has no preconditions.
-    if thread.as_pthread_t() != unsafe { libc::pthread_self() } {
+    if thread.as_pthread_t() != this_thread() {
         // The panic hook has already reported any panic.
         let _ = thread.join();
     }

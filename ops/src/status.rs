@@ -103,7 +103,7 @@ fn task(task: &RunningTask, details: &Details) -> Value {
     let detail = details.get(&task.thread).cloned().unwrap_or_default();
     json!({
         "name": task.name.as_deref().or(detail.name.as_deref()),
-        "worker": task.worker,
+        "worker": detail.worker.as_ref().unwrap_or(&task.worker),
         "age": task.age.as_secs_f64(),
         "stack": detail.stack,
     })

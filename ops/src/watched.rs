@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use corepool::Monitor;
+use corepool::{Monitor, Settings};
 
 use crate::advice::{self, Advice, Host};
 use crate::alarm::{Alarm, AlarmKind, Judge, Rules, read};
@@ -48,6 +48,7 @@ impl Watched {
             return;
         }
         let interval = history.advance(now, peaks, cpus);
+        history.trim(rules.get(AlarmKind::Rejected).window);
         for (kind, judge) in AlarmKind::ALL.into_iter().zip(judges) {
             let rule = rules.get(kind);
             let reading = rule.enabled.then(|| read(kind, rule, history, &interval, &details));
@@ -75,9 +76,16 @@ impl Watched {
 
     pub(crate) fn advice(&self, host: Host) -> Option<Advice> {
         let mut advice = advice::advise(self.monitor.name(), &lock(&self.record).history, host)?;
-        if self.monitor.try_overrides(&advice.suggested).is_err() {
+        // The check leaves out the document in force, which may have given the pool its queue.
+        let now = self.monitor.config();
+        let queue = Settings::new().queue_capacity(now.queue_capacity).growth(now.growth);
+        if self
+            .monitor
+            .try_overrides(&advice.suggested.or(&queue.rejection(now.rejection)))
+            .is_err()
+        {
             // Such as more workers for a single pool.
-            advice.suggested = corepool::Settings::new();
+            advice.suggested = Settings::new();
         }
         Some(advice)
     }

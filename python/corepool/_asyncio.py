@@ -153,4 +153,9 @@ def _must_queue_up(bridge: _Bridge, route: _native.Route) -> bool:
 
 def _patience(route: _native.Route) -> tuple[bool, float | None]:
     """Whether a task may wait for room, and for how long."""
-    return route.own_patience() or (True, cast(Pool, route.pool).crew.block_timeout)
+    if own := route.own_patience():
+        return own
+    pool = cast(Pool, route.pool)
+    config = pool.config()
+    has_callback = config["rejection"] is None
+    return True, pool.crew.block_timeout if has_callback else config["block_timeout"]

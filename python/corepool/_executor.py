@@ -43,6 +43,8 @@ def _config_of(pool: Pool) -> Config:
 
 
 def _reconfigure(pool: Pool, **changes: Any) -> None:
+    if fixed := changes.keys() & (Setup.__optional_keys__ - Settings.__optional_keys__):
+        raise TypeError(f"{min(fixed)} is fixed once the pool is made")
     with _lifetime.settings_lock, _setup.applying(changes, pool.crew, _config_of(pool).rejection):
         pool.reconfigure(changes)
 
@@ -104,7 +106,11 @@ class ThreadPoolExecutor(Submitter, _Standard):
     ) -> None:
         if initializer is not None and not callable(initializer):
             raise TypeError("initializer must be a callable")
-        settings: dict[str, Any] = {key: value for key, value in setup.items() if value is not None}
+        settings: dict[str, Any] = {
+            key: value
+            for key, value in setup.items()
+            if value is not None or key == "queue_capacity"
+        }
         preset, workers = settings.pop("_preset", (None, None))
         if preset is None:
             _setup.add_defaults(settings, max_workers)

@@ -20,6 +20,8 @@ def add_defaults(settings: dict[str, Any], max_workers: float | None) -> None:
     is_javas = core is not None and is_bounded
     growth = settings.setdefault("growth", Growth.QUEUE_FIRST if is_javas else Growth.EAGER)
     if max_workers is not None:
+        if isinstance(max_workers, str):
+            raise TypeError(f"max_workers must be a number, not {max_workers!r}")
         if not max_workers > 0:
             raise ValueError(f"max_workers must be greater than 0, not {max_workers!r}")
         # The standard library takes fractions and infinity.

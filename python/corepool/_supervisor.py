@@ -6,6 +6,7 @@ import atexit
 import inspect
 import os
 import sys
+import threading
 import weakref
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Literal, cast
@@ -54,13 +55,15 @@ class Listener:
     def log(self, level: str, message: str) -> None:
         getattr(LOGGER, level)("%s", message)
 
-    def describe(self, idents: list[int]) -> list[tuple[int, str, str]]:
-        return [
+    def describe(self, idents: list[int]) -> list[tuple[int, list[str | None]]]:
+        """For each thread, its task's function, that task's stack, and its own name."""
+        names = {thread.ident: thread.name for thread in threading.enumerate()}
+        details = []
+        for ident, stack in task_stacks(idents).items():
+            texts = stack[0].name if stack else "", "".join(stack.format()), names.get(ident, "")
             # A file's name need not be Unicode.
-            (ident, stack[0].name, "".join(stack.format()).encode(errors="replace").decode())
-            for ident, stack in task_stacks(idents).items()
-            if stack
-        ]
+            details.append((ident, [it.encode(errors="replace").decode() or None for it in texts]))
+        return details
 
 
 def _checked_pool(executor: object) -> Pool:
@@ -99,6 +102,8 @@ class Supervisor:
         on_event: Callable[[Event], object] | None = None,
         sample_interval: Duration = 1.0,
     ) -> None:
+        if isinstance(pools, ThreadPoolExecutor):
+            raise TypeError("invalid pools: it must be a list, such as [pool]")
         members = [_checked_pool(executor) for executor in pools]
         hooks = [webhooks] if isinstance(webhooks, str | Webhook) else webhooks
         self._listener = Listener(on_alarm=on_alarm, on_event=on_event)

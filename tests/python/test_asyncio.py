@@ -5,7 +5,7 @@ import threading
 
 import corepool
 import pytest
-from corepool import RejectedError
+from corepool import RejectedError, Supervisor
 from support import PATIENCE, fail
 
 
@@ -124,6 +124,16 @@ async def test_a_wait_for_room_ends_with_its_timeout_or_the_pool(busy):
     busy.shutdown(wait=False)
     with pytest.raises(RejectedError, match="after shutdown"):
         await patient
+
+
+@in_loop
+async def test_a_wait_for_room_follows_a_documents_timeout(busy):
+    with Supervisor([busy]) as supervisor:
+        supervisor.apply(
+            "defaults = {queue_capacity = 0, rejection = 'block', block_timeout = 0.01}"
+        )
+        with pytest.raises(RejectedError, match="saturated"):
+            await busy.submit_async(pytest.fail)
 
 
 def test_a_task_may_outlive_its_loop(pool, gate, caplog):

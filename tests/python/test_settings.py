@@ -156,6 +156,18 @@ def test_the_presets():
     assert shape(ThreadPoolExecutor.cached(max_workers=9, rejection="block")) == (0, 9, 0)
     with pytest.raises(ValueError, match="exactly one worker"):
         ThreadPoolExecutor.single().reconfigure(max_workers=2)
+    assert shape(ThreadPoolExecutor.cached(queue_capacity=None, growth="eager"))[2] is None
+
+
+def test_ordinary_slips_are_named(pool):
+    with pytest.raises(TypeError, match="max_workers must be a number, not '4'"):
+        ThreadPoolExecutor("4")
+    with pytest.raises(TypeError, match="name is fixed once the pool is made"):
+        pool.reconfigure(name="other")
+    with pytest.raises(TypeError, match="it must be a list"):
+        corepool.Supervisor(pool)
+    with pytest.raises(ValueError, match='key "a": a timer cannot have one'):
+        pool.options(key="a").schedule(1, int)
 
 
 def test_the_thread_factory_and_the_name_shape_the_workers(make_pool):

@@ -236,7 +236,8 @@ def test_running_tasks_show_their_function_and_stack(supervise, orders, gate):
 
         def is_described(read=read):
             [task] = json.loads(read())["pools"][0]["running"]
-            return task["name"] == "price_order" and "    gate()\n" in task["stack"]
+            is_named = (task["name"], task["worker"]) == ("price_order", "orders_0")
+            return is_named and "    gate()\n" in task["stack"]
 
         eventually(is_described)
 
@@ -266,6 +267,7 @@ def test_a_stuck_task_raises_an_alarm_with_its_stack_and_then_resolves(supervise
     assert alarm.kind is corepool.AlarmKind.SLOW_TASK
     assert "in price_order" in alarm.stack
     assert "price_order" in alarm.message == str(alarm)
+    assert alarm.message.endswith(" on orders_0")
     assert [firing.kind for firing in supervisor.alarms()] == ["slow_task"]
     gate.open()
     assert take(alarms, lambda alarm: alarm.resolved).kind == "slow_task"
@@ -381,6 +383,14 @@ def test_blocking_work_is_advised_more_workers(supervise, make_pool):
     assert advice.evidence in str(advice)
     pool.reconfigure(**advice.suggested)
     assert pool.config.max_workers > 4
+
+
+def test_advice_holds_for_a_queue_that_came_from_a_document(supervise):
+    with ThreadPoolExecutor.fixed(4) as pool:
+        supervisor = supervise(pool)
+        supervisor.apply("defaults.queue_capacity = 100_000")
+        advice = advice_under_load(supervisor, pool, threading.Event.wait, "saturated")
+    assert advice.suggested["max_workers"] > 4
 
 
 def test_python_that_computes_is_bound_by_the_gil_if_there_is_one(supervise, make_pool):

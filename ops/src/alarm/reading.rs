@@ -123,8 +123,9 @@ fn slow_task(
     let verbs = ["has been running", "ran"];
     let mut reading = slow(rule, named, &interval.peaks.slow_runs, &interval.runs, verbs)?;
     if let Some(stuck) = running.first().filter(|_| reading.ongoing > 0) {
-        reading.detail += &format!(" on {}", stuck.worker);
-        reading.stack = details.get(&stuck.thread).and_then(|detail| detail.stack.clone());
+        let detail = details.get(&stuck.thread).cloned().unwrap_or_default();
+        reading.detail += &format!(" on {}", detail.worker.as_ref().unwrap_or(&stuck.worker));
+        reading.stack = detail.stack;
     }
     Some(reading)
 }

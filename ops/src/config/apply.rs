@@ -32,7 +32,7 @@ impl Hub {
         document: Arc<Document>,
         source_text: Option<&[u8]>,
     ) -> Result<Change, DocumentError> {
-        let _tuning = lock(&self.tuning);
+        let _tuning = self.start_tuning()?;
         let (pools, previous) = (self.pools(), self.applied.get());
         let settings = self.tune(&pools, &document, previous.document.as_deref())?;
         let names: Vec<_> = pools.iter().map(|pool| pool.monitor.name()).collect();

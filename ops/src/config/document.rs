@@ -185,7 +185,7 @@ impl Document {
             (Some(limit), Some(Some(Policy::Block(_)))) => {
                 tuning.settings.rejection = Some(Policy::Block(limit).into());
             }
-            (Some(Some(_)), None) => {
+            (Some(_), None) => {
                 return Err(self.blame(pool, BLOCK_TIMEOUT, r#"it needs rejection = "block""#));
             }
             _ => {}

@@ -1,8 +1,10 @@
+use std::time::Duration;
+
 use corepool_ops::AlarmKind::{self, Busy, Queue, Rejected, SlowQueue, SlowTask};
 use corepool_ops::{TaskDetail, Webhook};
 use serde_json::{Value, json};
 
-use crate::support::{Peer, eventually, pool, watching, while_blocked};
+use crate::support::{PATIENCE, Peer, eventually, pool, watching, while_blocked};
 
 const RULES: &str = "[defaults.alarms]
     busy = { window = 0.2 }
@@ -34,7 +36,7 @@ fn each_kind_fires_with_its_figures_and_resolves() {
 fn a_spike_between_samples_is_not_missed() {
     let pool = pool("p");
     let builder = watching(&pool).0;
-    let supervisor = builder.sample_interval(std::time::Duration::from_secs(1)).start().unwrap();
+    let supervisor = builder.sample_interval(Duration::from_secs(1)).start().unwrap();
     supervisor.apply("defaults.alarms.busy.count = 1", None).unwrap();
     while_blocked(&pool, "spike", 14, || ());
     for kind in [Busy, Queue] {
@@ -44,10 +46,37 @@ fn a_spike_between_samples_is_not_missed() {
 }
 
 #[test]
+fn a_dropped_pools_timers_were_not_turned_away() {
+    let pool = pool("p");
+    let (builder, events) = watching(&pool);
+    let supervisor = builder.start().unwrap();
+    supervisor.apply("defaults.alarms.rejected.threshold = 3", None).unwrap();
+    (0..3).for_each(|_| drop(pool.schedule(PATIENCE, || ()).unwrap()));
+    corepool::host::release(&pool);
+    (0..3).for_each(|_| assert!(pool.execute(|| ()).is_err()));
+    let alarm = events.alarm(Rejected);
+    assert!(alarm.message.contains("(3 refused)"), "{alarm}");
+}
+
+#[test]
+fn a_window_may_span_any_number_of_samples() {
+    let (pool, interval) = (pool("p"), Duration::from_millis(10));
+    let (builder, events) = watching(&pool);
+    let supervisor = builder.sample_interval(interval).start().unwrap();
+    supervisor.apply("defaults.alarms.rejected = {threshold = 2, window = 600}", None).unwrap();
+    pool.shutdown();
+    assert!(pool.execute(|| ()).is_err());
+    std::thread::sleep(interval * 400);
+    assert!(pool.execute(|| ()).is_err());
+    assert_eq!(events.alarm(Rejected).value, 2.0);
+}
+
+#[test]
 fn the_host_names_a_stuck_task_and_gives_its_stack() {
     let (pool, (release, gate)) = (pool("p"), std::sync::mpsc::channel::<()>());
     let (builder, events) = watching(&pool);
-    let detail = TaskDetail { name: Some("f".into()), stack: Some("in f".into()) };
+    let [name, stack, worker] = ["f", "in f", "w"].map(|text| Some(text.to_owned()));
+    let detail = TaskDetail { name, stack, worker };
     let describe = move |threads: &[u64]| threads.iter().map(|&it| (it, detail.clone())).collect();
     let supervisor = builder.describe_tasks(describe).start().unwrap();
     supervisor.apply("defaults.alarms.slow_task = {threshold = 0.01, silence = 0}", None).unwrap();
@@ -55,6 +84,7 @@ fn the_host_names_a_stuck_task_and_gives_its_stack() {
     let mut alarms = (0..100).map(|_| events.alarm(AlarmKind::SlowTask));
     let alarm = alarms.find(|alarm| alarm.stack.is_some()).unwrap();
     assert_eq!((alarm.task.as_deref(), alarm.stack.as_deref()), (Some("f"), Some("in f")));
+    assert!(alarm.message.ends_with(" on w"), "{alarm}");
     drop(release);
 }
 

@@ -58,6 +58,7 @@ fn a_bad_document_changes_nothing_and_says_where_and_why() {
         (after("keep_alive = nan"), Toml, "line 4, pools.b.keep_alive: invalid"),
         (after("rejection = \"ab"), Toml, "line 4, rejection: this is not valid TOML"),
         (after("block_timeout = 1"), Toml, "line 4, pools.b.block_timeout"),
+        (after("block_timeout = 'none'"), Toml, "line 4, pools.b.block_timeout"),
         (after("alarms.busy.threshold = 80"), Toml, "such as 0.8"),
         (after("alarms.busy.count = 9999"), Toml, "never reached"),
         (after(&"#".repeat(MAX_DOCUMENT_BYTES)), Toml, "larger than 1 MiB"),

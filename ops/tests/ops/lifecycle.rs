@@ -40,3 +40,18 @@ fn close_gives_up_on_a_stuck_callback() {
     barrier.wait();
     crate::support::eventually(|| supervisor.close().then_some(()));
 }
+
+#[test]
+fn a_callback_that_a_document_sets_off_may_call_the_supervisor() {
+    let (pool, (sender, answers)) = (pool("p"), mpsc::channel());
+    let supervisor = Arc::new(watching(&pool).0.start().unwrap());
+    let inner = supervisor.clone();
+    pool.schedule(PATIENCE, || ()).unwrap().on_done(move |_| {
+        let refusal = inner.apply("[defaults]", None).unwrap_err();
+        sender.send((refusal.to_string(), inner.remove_pool("p"))).unwrap();
+    });
+    pool.shutdown();
+    supervisor.apply("defaults.run_delayed_after_shutdown = false", None).unwrap();
+    let (refusal, is_removed) = answers.recv_timeout(PATIENCE).unwrap();
+    assert!(refusal.contains("is retuning") && is_removed, "{refusal}");
+}

@@ -38,10 +38,10 @@ impl Listener {
     }
 
     fn describe(&self, threads: &[u64]) -> HashMap<u64, TaskDetail> {
-        let details: Vec<(u64, String, String)> =
+        let details: Vec<(u64, [Option<String>; 3])> =
             self.ask(|listener| listener.call_method1("describe", (threads,))?.extract());
-        let detail = |name, stack| TaskDetail { name: Some(name), stack: Some(stack) };
-        details.into_iter().map(|(thread, name, stack)| (thread, detail(name, stack))).collect()
+        let detail = |[name, stack, worker]: [_; 3]| TaskDetail { name, stack, worker };
+        details.into_iter().map(|(thread, texts)| (thread, detail(texts))).collect()
     }
 }
 
