@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use corepool::{Capacity, Growth, Settings, State};
+use corepool::{Growth, Settings, State};
 
 use crate::config::spell_settings;
 use crate::history::{History, Sample, Shape};

@@ -1,6 +1,5 @@
 //! Settings that belong to one task.
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,15 +13,6 @@ pub enum Key {
     Number(u64),
     /// A name, or any other bytes.
     Bytes(Arc<[u8]>),
-}
-
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Number(number) => number.fmt(f),
-            Self::Bytes(bytes) => write!(f, "{:?}", String::from_utf8_lossy(bytes)),
-        }
-    }
 }
 
 impl From<u64> for Key {

@@ -166,7 +166,7 @@ def test_ordinary_slips_are_named(pool):
         pool.reconfigure(name="other")
     with pytest.raises(TypeError, match="it must be a list"):
         corepool.Supervisor(pool)
-    with pytest.raises(ValueError, match='key "a": a timer cannot have one'):
+    with pytest.raises(ValueError, match="invalid key on a timer"):
         pool.options(key="a").schedule(1, int)
 
 

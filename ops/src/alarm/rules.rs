@@ -14,7 +14,7 @@ pub(crate) struct Rule {
     pub(super) depth: usize,
     /// As a document gave it.
     pub(super) given_count: Option<usize>,
-    pub(super) window: Duration,
+    pub(crate) window: Duration,
     pub(super) silence: Duration,
     kind: AlarmKind,
     sample_interval: Duration,

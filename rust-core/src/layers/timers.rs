@@ -32,8 +32,8 @@ pub enum Schedule {
 
 impl Schedule {
     pub(super) fn check(&self, options: &TaskOptions) -> Result<(), ConfigError> {
-        if let Some(key) = &options.key {
-            return Err(ConfigError::new("key", key, "a timer cannot have one"));
+        if options.key.is_some() {
+            return Err(ConfigError::new("key", "on a timer", "only other tasks can have one"));
         }
         if let Some(limit) = options.queue_timeout.flatten() {
             let problem = "a timer cannot have one, since it is never lost to the queue";
