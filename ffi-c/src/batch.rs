@@ -10,7 +10,7 @@ use corepool::{Batch, Future, InvokeError, Refusal};
 
 use crate::boundary::{Opaque, array, give, required, status};
 use crate::future::corepool_future;
-use crate::job::{Body, CallFn, Compact, Job, Value, corepool_call_fn};
+use crate::job::{Body, CallFn, Compact, Job, SmallCall, Value, corepool_call_fn};
 use crate::options::{Options, corepool_options};
 use crate::pool::corepool_pool;
 use crate::status::{COREPOOL_TASK_FAILED, Error, Result, corepool_status};
@@ -27,25 +27,48 @@ pub struct corepool_task {
     pub arg: *mut c_void,
 }
 
-/// Checks every task before any is submitted.
-///
-/// # Safety
-/// `tasks` is NULL or has `count` items, and `options` is NULL or valid.
-unsafe fn read(
-    pool: &corepool_pool,
-    (tasks, count): (*const corepool_task, usize),
-    options: *const corepool_options,
-    body: fn(CallFn, Opaque) -> Body,
-) -> Result<(Vec<Job>, Options)> {
-    // SAFETY: by this function's contract.
-    let (tasks, options) = unsafe { (array("tasks", tasks, count)?, Options::read(options)?) };
-    let job = |(index, task): (usize, &corepool_task)| {
-        let missing =
-            || Error::invalid("call", format_args!("NULL in task {index}"), "it is required");
-        let body = body(task.call.ok_or_else(missing)?, Opaque(task.arg));
-        Ok(Job::with(body, &options, pool.finalizer))
-    };
-    Ok((tasks.iter().enumerate().map(job).collect::<Result<_>>()?, options))
+/// The caller's tasks, every one checked before any is submitted.
+struct Jobs<'a> {
+    pool: &'a corepool_pool,
+    tasks: &'a [corepool_task],
+    options: Options,
+}
+
+impl<'a> Jobs<'a> {
+    /// # Safety
+    /// `tasks` is NULL or has `count` items, and `options` is NULL or valid.
+    unsafe fn read(
+        pool: &'a corepool_pool,
+        (tasks, count): (*const corepool_task, usize),
+        options: *const corepool_options,
+    ) -> Result<Self> {
+        // SAFETY: by this function's contract.
+        let (tasks, options) = unsafe { (array("tasks", tasks, count)?, Options::read(options)?) };
+        if let Some(index) = tasks.iter().position(|task| task.call.is_none()) {
+            let place = format_args!("NULL in task {index}");
+            return Err(Error::invalid("call", place, "it is required"));
+        }
+        Ok(Self { pool, tasks, options })
+    }
+
+    fn port(&self) -> Port<'_> {
+        self.pool.port(&self.options.task)
+    }
+
+    fn each(&self, body: impl Fn(CallFn, Opaque) -> Body) -> impl Iterator<Item = Job> {
+        self.tasks.iter().map(move |task| {
+            let body = body(task.call.expect("it was checked"), Opaque(task.arg));
+            Job::with(body, &self.options, self.pool.finalizer)
+        })
+    }
+
+    /// The same in less room, if the options allow.
+    fn each_small(&self) -> Option<impl Iterator<Item = SmallCall>> {
+        let small =
+            |job: Job| if let Compact::Call(work) = job.compact()? { Some(work) } else { None };
+        small(self.each(Body::Call).next()?)?;
+        Some(self.each(Body::Call).map(move |job| small(job).expect("all have the same options")))
+    }
 }
 
 /// The caller's array of futures, which is all NULL until it is filled.
@@ -102,13 +125,10 @@ pub unsafe extern "C" fn corepool_execute_all(
         // SAFETY: by the header's rules.
         let pool = unsafe { corepool_pool::hold(pool) }?;
         // SAFETY: by the header's rules.
-        let (jobs, options) = unsafe { read(&pool, (tasks, count), options, Body::Call) }?;
-        let small =
-            |job: &Job| if let Compact::Call(work) = job.compact()? { Some(work) } else { None };
-        let port = pool.port(&options.task);
-        let (taken, result) = match jobs.iter().map(small).collect::<Option<Vec<_>>>() {
-            Some(works) => split(port.execute_all(works)),
-            None => split(port.execute_all(jobs)),
+        let jobs = unsafe { Jobs::read(&pool, (tasks, count), options) }?;
+        let (taken, result) = match jobs.each_small() {
+            Some(works) => split(jobs.port().execute_all(works)),
+            None => split(jobs.port().execute_all(jobs.each(Body::Call))),
         };
         *accepted = taken.len();
         result
@@ -132,8 +152,11 @@ pub unsafe extern "C" fn corepool_submit_all(
         // SAFETY: by the header's rules.
         let (out, pool) = unsafe { (Futures::clear(futures, count)?, corepool_pool::hold(pool)?) };
         // SAFETY: by the header's rules.
-        let (jobs, options) = unsafe { read(&pool, (tasks, count), options, Body::Call) }?;
-        let (taken, result) = split(pool.port(&options.task).submit_all(jobs));
+        let jobs = unsafe { Jobs::read(&pool, (tasks, count), options) }?;
+        let (taken, result) = match jobs.each_small() {
+            Some(works) => split(jobs.port().submit_all(works)),
+            None => split(jobs.port().submit_all(jobs.each(Body::Call))),
+        };
         *accepted = taken.len();
         out.fill(taken);
         result
@@ -150,18 +173,18 @@ unsafe fn invoke<T>(
     options: *const corepool_options,
     timeout_ns: i64,
     out: Futures<'_>,
-    run: impl FnOnce(Port<'_>, Vec<Job>, Option<Duration>) -> Invoked<T>,
+    run: impl FnOnce(&Jobs<'_>, Option<Duration>) -> Invoked<T>,
 ) -> Result<T> {
     // SAFETY: by this function's contract.
     let pool = unsafe { corepool_pool::hold(pool) }?;
     corepool_pool::live(Some(&pool))?;
     // SAFETY: by this function's contract.
-    let (jobs, options) = unsafe { read(&pool, tasks, options, Body::Borrowing) }?;
-    if options.finalizer.is_some() {
+    let jobs = unsafe { Jobs::read(&pool, tasks, options) }?;
+    if jobs.options.finalizer.is_some() {
         return Err(Error::invalid("finalizer", "in options", "invoke only borrows its arguments"));
     }
-    let (futures, result) = run(pool.port(&options.task), jobs, timeout(timeout_ns)?);
-    if !options.leave_running {
+    let (futures, result) = run(&jobs, timeout(timeout_ns)?);
+    if !jobs.options.leave_running {
         for future in &futures {
             // A settled task is never run by its waiter, so only a fork can end this wait early.
             let _ = future.wait_left(None);
@@ -200,8 +223,8 @@ pub unsafe extern "C" fn corepool_invoke_all(
     // SAFETY: by the header's rules.
     status(|| unsafe {
         let out = Futures::clear(futures, count)?;
-        invoke(pool, (tasks, count), options, timeout_ns, out, |port, jobs, limit| {
-            port.invoke_all(jobs, limit)
+        invoke(pool, (tasks, count), options, timeout_ns, out, |jobs, limit| {
+            jobs.port().invoke_all(jobs.each(Body::Borrowing), limit)
         })
     })
 }
@@ -224,8 +247,8 @@ pub unsafe extern "C" fn corepool_invoke_any(
         // SAFETY: by the header's rules.
         let index = unsafe {
             let out = Futures::clear(futures, count)?;
-            invoke(pool, (tasks, count), options, timeout_ns, out, |port, jobs, limit| {
-                port.invoke_any(jobs, limit)
+            invoke(pool, (tasks, count), options, timeout_ns, out, |jobs, limit| {
+                jobs.port().invoke_any(jobs.each(Body::Borrowing), limit)
             })
         }?;
         let all_failed =
