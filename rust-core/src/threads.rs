@@ -12,13 +12,15 @@ use crate::time::Moment;
 #[derive(Default)]
 pub(crate) struct Threads {
     handles: Lock<Handles>,
-    joined: Condvar,
+    changed: Condvar,
 }
 
 #[derive(Default)]
 struct Handles {
-    /// Workers, by their number.
-    working: HashMap<u64, Joinable>,
+    /// Workers, by their number. One that is being started has no handle yet.
+    working: HashMap<u64, Option<Joinable>>,
+    /// Threads that may be running already, and whose handles are yet to be listed.
+    starting: usize,
     /// Retired workers and the timer threads: few enough to poll.
     leaving: Vec<Joinable>,
     /// The ids of those that were taken out of `leaving` by somebody who is now joining them.
@@ -33,13 +35,21 @@ impl Threads {
         builder: std::thread::Builder,
         body: impl FnOnce() + Send + 'static,
     ) -> io::Result<()> {
-        // Held across the start, so that the thread is listed before it can retire.
         let mut handles = self.handles.lock();
         handles.reap();
-        let thread = Joinable::new(builder.spawn(body)?);
-        match number {
-            Some(number) => drop(handles.working.insert(number, thread)),
-            None => handles.leaving.push(thread),
+        handles.starting += 1;
+        handles.working.extend(number.map(|number| (number, None)));
+        // Held across the start, the lock would stop threads from ending as fast as others begin.
+        drop(handles);
+        let thread = builder.spawn(body).map(Joinable::new);
+
+        let mut handles = self.handles.lock();
+        handles.starting -= 1;
+        self.changed.notify_all();
+        let not_retired = number.filter(|number| handles.working.remove(number).is_some());
+        match not_retired {
+            Some(number) => drop(handles.working.insert(number, Some(thread?))),
+            None => handles.leaving.push(thread?),
         }
         Ok(())
     }
@@ -48,7 +58,7 @@ impl Threads {
     pub(crate) fn retire(&self, number: u64) {
         let mut handles = self.handles.lock();
         handles.reap();
-        let thread = handles.working.remove(&number);
+        let thread = handles.working.remove(&number).flatten();
         handles.leaving.extend(thread);
     }
 
@@ -64,18 +74,18 @@ impl Threads {
                 let unfinished = thread.join(deadline.remaining()).err();
                 handles = self.handles.lock();
                 handles.joining.retain(|&other| other != id);
-                self.joined.notify_all();
+                self.changed.notify_all();
                 if let Some(thread) = unfinished {
                     handles.leaving.push(thread);
                     return false;
                 }
-            } else if handles.joining.iter().all(|&id| id == me) {
+            } else if handles.starting == 0 && handles.joining.iter().all(|&id| id == me) {
                 return true;
             } else if deadline.has_passed() {
                 return false;
             } else {
                 let limit = deadline.remaining().unwrap_or(Duration::MAX);
-                let woken = self.joined.wait_timeout(handles, limit);
+                let woken = self.changed.wait_timeout(handles, limit);
                 handles = woken.unwrap_or_else(PoisonError::into_inner).0;
             }
         }

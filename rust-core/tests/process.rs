@@ -101,7 +101,7 @@ fn when_the_os_refuses_threads_a_task_runs_on_an_existing_worker_or_is_refused()
             // SAFETY: the pointer is to a whole `rlimit`.
             assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) }, 0);
         };
-        limit_to((kibibytes("VmSize:") as usize * 1024 + STACK * 3 / 4) as _);
+        limit_to((own_status("VmSize:") as usize * 1024 + STACK * 3 / 4) as _);
 
         let queued = [(); 3].map(|()| pool.submit(|| ()).unwrap());
         let refusals: [Refusal; 4] = [
@@ -326,4 +326,26 @@ fn waits_that_time_out_leave_nothing_behind() {
 fn with_no_handler_an_unread_failure_goes_to_stderr() {
     let stderr = alone(|| build(Builder::single().name("orders")).execute(boom).unwrap());
     assert_eq!(stderr, "corepool: pool \"orders\": the task failed: panicked with: boom\n");
+}
+
+#[test]
+fn threads_end_as_fast_as_they_start() {
+    alone(|| {
+        let pool = build(sized(0, 200, 0).keep_alive(ZERO).stack_size(1 << 16));
+        let (is_over, mut most) = (AtomicBool::new(false), 0);
+        let churn = || {
+            while !is_over.load(Ordering::Relaxed) {
+                let _ = pool.execute(|| thread::sleep(ms(1) / 10));
+            }
+        };
+        thread::scope(|scope| {
+            (0..8).for_each(|_| drop(scope.spawn(churn)));
+            while pool.stats().accepted < 10_000 {
+                most = most.max(own_status("Threads:"));
+                thread::sleep(ms(2));
+            }
+            is_over.store(true, Ordering::Relaxed);
+        });
+        assert!(most < 2000, "{most}");
+    });
 }

@@ -91,6 +91,8 @@ pub(crate) struct Crew {
     pub(super) unconfirmed: usize,
     /// Workers that have given up their slot, and are in their stop hook.
     pub(super) leaving: usize,
+    /// A worker that has timed out is staying until fewer are leaving.
+    pub(super) is_exit_crowded: bool,
     /// An idle worker that would time out is staying for tasks that cannot run yet.
     pub(super) on_call: bool,
     pub(super) largest: usize,

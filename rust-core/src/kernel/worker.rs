@@ -43,7 +43,7 @@ pub(super) fn work(kernel: &Arc<Kernel>, number: u64, first: Option<Task>) {
         }
         hooks.call("worker_stop hook", &hooks.worker_stop);
         kernel.spawner.threads.retire(number);
-        kernel.lock().crew.leaving -= 1;
+        kernel.lock().note_exit();
     });
 }
 
@@ -102,8 +102,9 @@ impl<'a> Life<'a> {
             }
             let patience = pool.patience();
             let idle_for = || idle_since.map_or(Duration::ZERO, |since| Moment::now().since(since));
+            let has_timed_out = patience.is_some_and(|patience| idle_for() >= patience);
             if surplus
-                || patience.is_some_and(|patience| idle_for() >= patience)
+                || has_timed_out && pool.has_room_to_exit()
                 || pool.state != State::Running && pool.is_drained()
             {
                 let inbox = &mut *pool;
@@ -115,6 +116,7 @@ impl<'a> Life<'a> {
 
             self.ticket = Some(self.worker.clone());
             let since = *idle_since.get_or_insert_with(Moment::now);
+            let patience = patience.filter(|_| !has_timed_out);
             let deadline = patience.map_or(Moment::NEVER, |patience| since.plus(patience));
             // However the wait ends, the counts say what to do next.
             let _ = self.kernel.parking.await_token(self.worker.parker(), deadline);
@@ -125,6 +127,23 @@ impl<'a> Life<'a> {
 }
 
 impl Locked<'_> {
+    /// A thread outlives its slot, which a new one may take at once. With no limit on those that are
+    /// leaving, a short `keep_alive` could pile them up.
+    fn has_room_to_exit(&mut self) -> bool {
+        let is_crowded = self.crew.leaving >= self.config.max_workers;
+        self.crew.is_exit_crowded |= is_crowded;
+        !is_crowded
+    }
+
+    fn note_exit(&mut self) {
+        self.crew.leaving -= 1;
+        // Waiting for half spares a call of everybody for each one that leaves.
+        if self.crew.is_exit_crowded && self.crew.leaving <= self.config.max_workers / 2 {
+            self.crew.is_exit_crowded = false;
+            self.call_all();
+        }
+    }
+
     /// How long an idle worker may stay idle, if it may time out at all.
     fn patience(&mut self) -> Option<Duration> {
         let (config, counts) = (&self.config, self.counts());

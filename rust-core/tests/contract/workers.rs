@@ -103,6 +103,22 @@ fn a_task_that_races_with_a_retiring_worker_still_runs() {
 }
 
 #[test]
+fn slow_stop_hooks_do_not_pile_threads_up() {
+    let (stopping, started) = (Gate::new(), Log::new());
+    let builder = sized(0, 1, 5).keep_alive(ZERO).on_worker_stop(stopping.task());
+    let pool = build(builder.on_worker_start(started.task(())));
+    pool.execute(|| ()).unwrap();
+    stopping.wait_for(1);
+    for _ in 0..20 {
+        pool.execute(|| ()).unwrap();
+        eventually(|| pool.stats().active == 0);
+    }
+    assert_eq!((started.len(), pool.stats().workers), (2, 1));
+    stopping.open();
+    eventually(|| pool.stats().workers == 0);
+}
+
+#[test]
 fn the_last_worker_stays_while_anything_is_waiting() {
     let pool = build(sized(0, 1, 5).keep_alive(ZERO).name("p"));
     let gate = occupy(&pool, 1);

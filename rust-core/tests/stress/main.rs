@@ -54,7 +54,7 @@ fn no_task_is_lost_run_twice_or_left_hanging() {
         eventually(|| threads_named("mix-").is_empty() && heap_bytes() < before.1 + HEAP_SLACK);
         assert_eq!(descriptors(), before.0);
         if rounds % 5000 == 0 || accepted >= tasks && rounds >= cycles {
-            let (time, heap, resident) = (start.elapsed(), heap_bytes(), kibibytes("VmRSS:"));
+            let (time, heap, resident) = (start.elapsed(), heap_bytes(), own_status("VmRSS:"));
             println!(
                 "{time:.0?}: {rounds} pools, {accepted} tasks, heap {heap} B, resident {resident} KiB"
             );

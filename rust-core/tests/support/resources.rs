@@ -38,8 +38,8 @@ pub fn number_in(status: &str, field: &str) -> u64 {
     line.split_whitespace().next().unwrap().parse().unwrap()
 }
 
-/// One of the process's sizes, such as `VmRSS:`.
-pub fn kibibytes(field: &str) -> u64 {
+/// One of the process's figures, such as `Threads:`, or `VmRSS:` in KiB.
+pub fn own_status(field: &str) -> u64 {
     number_in(&fs::read_to_string("/proc/self/status").unwrap(), field)
 }
 
