@@ -6,11 +6,12 @@ use corepool::Failure;
 use corepool::host::Work;
 use pyo3::prelude::*;
 use pyo3::types::{PyCFunction, PyDict, PyTuple};
-use pyo3::{PyTraverseError, PyVisit, ffi, intern};
+use pyo3::{PyTraverseError, PyVisit, ffi};
 
 use crate::errors::for_core;
 use crate::glue::glue;
 use crate::interpreter::breathe;
+use crate::names::name;
 
 const INLINE_ARGS: usize = 2;
 
@@ -133,7 +134,7 @@ impl Call {
             || function.is_instance_of::<PyCFunction>()
             || function.get_type().is(&glue(py).method_type)
         {
-            function.getattr(intern!(py, "__qualname__")).ok()?.cast_into().ok()?
+            function.getattr(name!(py, "__qualname__")).ok()?.cast_into().ok()?
         } else {
             function.get_type().qualname().ok()?
         };
@@ -169,7 +170,7 @@ fn is_python_function(object: &Bound<'_, PyAny>) -> bool {
 #[inline]
 fn is_standard_submit_patched(py: Python<'_>) -> PyResult<bool> {
     let glue = glue(py);
-    let submit = glue.standard_executor.bind(py).getattr(intern!(py, "submit"))?;
+    let submit = glue.standard_executor.bind(py).getattr(name!(py, "submit"))?;
     // SAFETY: it is a live function, and the borrowed result is only compared.
     let globals = || unsafe { ffi::PyFunction_GetGlobals(submit.as_ptr()) };
     Ok(!is_python_function(&submit) || globals() != glue.standard_globals.as_ptr())

@@ -13,13 +13,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use corepool::{Builder, Failure, Incident, IncidentKind, Rejection};
 use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
-use pyo3::{PyTraverseError, PyVisit, intern};
+use pyo3::{PyTraverseError, PyVisit};
 
 use crate::errors::{exception_of, for_core, make, task_exception};
 use crate::finalization::cover_thread;
 use crate::glue::glue;
 use crate::guarded::Guarded;
 use crate::interpreter::{self, pass_on_exit};
+use crate::names::name;
 use crate::{settings, task};
 
 pub struct Link {
@@ -171,7 +172,7 @@ impl Link {
 
     fn report(&self, py: Python<'_>, incident: &Incident<'_>) -> PyResult<()> {
         let handler = match (HANDLER.take(), self.crew(py)) {
-            (None, Some(crew)) => Some(crew.getattr(intern!(py, "on_error"))?.unbind()),
+            (None, Some(crew)) => Some(crew.getattr(name!(py, "on_error"))?.unbind()),
             (handler, _) => handler,
         };
         let (kind, exception) = match &incident.kind {

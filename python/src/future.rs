@@ -8,7 +8,7 @@ use corepool::{Outcome, TaskError, TaskState, WaitError};
 use pyo3::exceptions::{PyException, PyRuntimeError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
-use pyo3::{PyTraverseError, PyVisit, intern};
+use pyo3::{PyTraverseError, PyVisit};
 
 use crate::allocation::{self, Reader};
 use crate::call::Call;
@@ -17,6 +17,7 @@ use crate::finalization::cover_thread;
 use crate::glue::glue;
 use crate::guarded::Guarded;
 use crate::interpreter::raise_deferred;
+use crate::names::name;
 use crate::observers::{self, Observers};
 use crate::settings::time_limit;
 use crate::task::TaskRef;
@@ -288,10 +289,10 @@ impl NativeFuture {
     #[getter]
     fn _state<'py>(&self, py: Python<'py>) -> Bound<'py, PyString> {
         let state = match observers::shows_as_done(self, py) {
-            true if self.cancelled(py) => intern!(py, "CANCELLED_AND_NOTIFIED"),
-            true => intern!(py, "FINISHED"),
-            false if self.running() || self.is_done() => intern!(py, "RUNNING"),
-            false => intern!(py, "PENDING"),
+            true if self.cancelled(py) => name!(py, "CANCELLED_AND_NOTIFIED"),
+            true => name!(py, "FINISHED"),
+            false if self.running() || self.is_done() => name!(py, "RUNNING"),
+            false => name!(py, "PENDING"),
         };
         state.clone()
     }
@@ -345,7 +346,7 @@ pub fn result_or_cancel(
     let py = future.py();
     let result = match future.cast::<NativeFuture>() {
         Ok(native) => NativeFuture::result(native, timeout),
-        Err(_) => future.call_method1(intern!(py, "result"), (timeout,)).map(Bound::unbind),
+        Err(_) => future.call_method1(name!(py, "result"), (timeout,)).map(Bound::unbind),
     };
-    result.or_else(|error| future.call_method0(intern!(py, "cancel")).and(Err(error)))
+    result.or_else(|error| future.call_method0(name!(py, "cancel")).and(Err(error)))
 }

@@ -12,6 +12,7 @@ mod future;
 mod glue;
 mod guarded;
 mod interpreter;
+mod names;
 mod observers;
 #[cfg(feature = "ops")]
 mod ops;

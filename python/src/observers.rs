@@ -10,12 +10,13 @@ use std::mem;
 
 use pyo3::prelude::*;
 use pyo3::types::PyList;
-use pyo3::{PyTraverseError, PyVisit, intern};
+use pyo3::{PyTraverseError, PyVisit};
 
 use crate::finalization::cover_thread;
 use crate::future::{End, NativeFuture};
 use crate::glue::glue;
 use crate::interpreter::pass_on_exit;
+use crate::names::name;
 
 #[derive(Default)]
 pub struct Observers {
@@ -146,11 +147,11 @@ pub fn condition(future: &Bound<'_, NativeFuture>) -> PyResult<Py<PyAny>> {
 fn announce(future: &Bound<'_, NativeFuture>, view: &StandardView) -> PyResult<()> {
     let (py, this) = (future.py(), future.get());
     let method = match this.peek(py)? {
-        Some(End::Result(_)) => intern!(py, "add_result"),
-        Some(End::Exception(_)) => intern!(py, "add_exception"),
-        _ => intern!(py, "add_cancelled"),
+        Some(End::Result(_)) => name!(py, "add_result"),
+        Some(End::Exception(_)) => name!(py, "add_exception"),
+        _ => name!(py, "add_cancelled"),
     };
-    view.lock.call_method0(py, intern!(py, "acquire"))?;
+    view.lock.call_method0(py, name!(py, "acquire"))?;
     let mark =
         |all: &mut Observers| Some(mem::replace(&mut all.standard.as_mut()?.is_announced, true));
     let mut told = Ok(());
@@ -159,7 +160,7 @@ fn announce(future: &Bound<'_, NativeFuture>, view: &StandardView) -> PyResult<(
             told = told.and(waiter.call_method1(method, (future,)).map(drop));
         }
     }
-    view.lock.call_method0(py, intern!(py, "release")).and(told)
+    view.lock.call_method0(py, name!(py, "release")).and(told)
 }
 
 /// Tells the waiters and then the callbacks. Nothing that they raise gets any further.

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use corepool::{Capacity, ConfigError, Growth, Key, Policy, Rejection, Settings, TaskOptions};
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyInt, PyString, PyTuple};
 
 use crate::errors::config_error;
 use crate::glue::glue;
+use crate::names::name;
 
 type Value<'py> = Bound<'py, PyAny>;
 
@@ -58,7 +58,7 @@ fn signed_seconds(setting: &'static str, value: &Value<'_>) -> PyResult<f64> {
             }
         }
         Err(_) if value.is_instance(glue(py).timedelta.bind(py))? => {
-            value.call_method0(intern!(py, "total_seconds"))?.extract()?
+            value.call_method0(name!(py, "total_seconds"))?.extract()?
         }
         Err(_) => f64::NAN,
     };

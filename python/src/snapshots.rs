@@ -4,16 +4,17 @@ use std::time::Duration;
 
 use corepool::{Config, Policy, Stats};
 use pyo3::exceptions::PyValueError;
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+
+use crate::names::name;
 
 /// A dict of some of `$source`'s fields as they are, and of some other values.
 macro_rules! fields {
     ($py:expr, $source:expr, [$($field:ident),*], $($name:ident = $value:expr,)*) => {{
         let dict = PyDict::new($py);
-        $(dict.set_item(intern!($py, stringify!($field)), $source.$field)?;)*
-        $(dict.set_item(intern!($py, stringify!($name)), $value)?;)*
+        $(dict.set_item(name!($py, stringify!($field)), $source.$field)?;)*
+        $(dict.set_item(name!($py, stringify!($name)), $value)?;)*
         Ok(dict)
     }};
 }

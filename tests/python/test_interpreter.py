@@ -273,6 +273,39 @@ def test_a_forked_child_gets_fresh_workers_and_reruns_nothing():
     assert result.stdout == "child queued "
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "pool.stats()",
+        "pool.submit(int).result()",
+        "pool.submit(divmod, 1, 0).exception()",
+        "pool.reconfigure(keep_alive=timedelta(1))",
+    ],
+)
+def test_a_fork_may_come_during_the_first_call_of_its_kind(call):
+    run_script(
+        f"""
+        import os, signal, sys, threading, time
+        from datetime import timedelta
+        import corepool
+
+        pool = corepool.ThreadPoolExecutor(1)
+        pool.prestart_core_worker()
+        # Now the GIL changes hands only where the call itself lets go of it.
+        sys.setswitchinterval(100)
+        threading.Thread(target=lambda: {call}).start()
+        end = time.monotonic() + 0.05
+        while time.monotonic() < end:
+            pass
+        if (child := os.fork()) == 0:
+            signal.alarm(30)
+            {call}
+            os._exit(0)
+        assert os.waitpid(child, 0)[1] == 0
+        """
+    )
+
+
 def test_forking_inside_a_task_or_beside_busy_submitters():
     run_script(
         """

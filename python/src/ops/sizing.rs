@@ -1,22 +1,22 @@
 //! What `corepool.sizing` calls.
 
+use std::collections::BTreeMap;
+
 use corepool_ops::sizing::{self, Load};
 use pyo3::prelude::*;
 
 use crate::errors::config_error;
 use crate::settings::{count, length, typed};
 
-#[derive(IntoPyObject)]
-pub struct Size {
-    core_workers: usize,
-    max_workers: usize,
-    queue_capacity: usize,
-}
+type Size = BTreeMap<&'static str, usize>;
 
-impl From<sizing::Size> for Size {
-    fn from(sizing::Size { core_workers, max_workers, queue_capacity }: sizing::Size) -> Self {
-        Self { core_workers, max_workers, queue_capacity }
-    }
+fn keywords(sizing::Size { core_workers, max_workers, queue_capacity }: sizing::Size) -> Size {
+    [
+        ("core_workers", core_workers),
+        ("max_workers", max_workers),
+        ("queue_capacity", queue_capacity),
+    ]
+    .into()
 }
 
 #[pyfunction]
@@ -26,12 +26,12 @@ pub fn cpus() -> usize {
 
 #[pyfunction]
 pub fn cpu_bound() -> Size {
-    sizing::cpu_bound().into()
+    keywords(sizing::cpu_bound())
 }
 
 #[pyfunction]
 pub fn io_bound() -> Size {
-    sizing::io_bound().into()
+    keywords(sizing::io_bound())
 }
 
 #[pyfunction]
@@ -48,5 +48,5 @@ pub fn size_for_load(
     if let Some(limit) = downstream_limit {
         load = load.downstream_limit(count("downstream_limit", limit)?);
     }
-    load.size().map(Size::from).map_err(config_error)
+    load.size().map(keywords).map_err(config_error)
 }

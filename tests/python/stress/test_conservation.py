@@ -58,6 +58,8 @@ def test_every_task_is_accounted_for_and_nothing_is_left():
             print(f"failed in mix.run({SEED + cycle}, {ceiling}, {steps})")
             raise
         resident.append(resident_mebibytes())
+        if cycle % 500 == 499:
+            print(f"{cycle + 1:,} pools, {tasks:,} tasks, {resident[-1]:.0f} MiB", flush=True)
 
     # The troughs of the second quarter and the last, since the peaks depend on the mix.
     quarter = len(resident) // 4
