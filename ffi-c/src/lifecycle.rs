@@ -182,7 +182,7 @@ pub unsafe extern "C" fn corepool_await_termination(
 }
 
 /// Shuts down and waits; if `timeout_ns` runs out, does corepool_shutdown_now() and returns. If no
-/// task is running then, the idle workers get up to 100 ms more to leave. Returns COREPOOL_OK if the
+/// worker has a task then, they get up to 100 ms more to leave. Returns COREPOOL_OK if the
 /// pool has terminated, and otherwise COREPOOL_TIMEOUT.
 /// After either, `*unstarted` is a list of what never ran, as from corepool_shutdown_now(). After
 /// any other status it is NULL.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import concurrent.futures.thread
 import queue
 import threading
+import time
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, cast
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
 _Standard = concurrent.futures.thread.ThreadPoolExecutor
+_TIME_TO_JOIN = 0.1
 
 
 def _pool_of(executor: Submitter) -> Pool:
@@ -253,7 +255,8 @@ class ThreadPoolExecutor(Submitter, _Standard):
         pool, deadline = _pool_of(self), deadline_after(timeout)
         terminated, unstarted = pool.close(timeout)
         if terminated:
-            pool.crew.join(deadline)
+            # The core may have let idle workers leave after the deadline.
+            pool.crew.join(deadline and max(deadline, time.monotonic() + _TIME_TO_JOIN))
         return Closed(terminated, _logged(pool, unstarted))
 
     def state(self) -> State:

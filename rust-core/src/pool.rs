@@ -187,7 +187,7 @@ impl ThreadPool {
     }
 
     /// Shuts down and waits. If `timeout` runs out, calls [`shutdown_now`](Self::shutdown_now) and
-    /// returns. If no task is running then, the idle workers get up to 100 ms more to leave.
+    /// returns. If no worker has a task then, they get up to 100 ms more to leave.
     /// On an error the pool is still shutting down gracefully, and has lost nothing.
     pub fn close(&self, timeout: impl Into<Option<Duration>>) -> Result<Closed, WaitError> {
         const TIME_TO_LEAVE: Duration = Duration::from_millis(100);
@@ -198,7 +198,7 @@ impl ThreadPool {
             Err(WaitError::TimedOut) => {
                 self.owner.waits.store(false, Ordering::Relaxed);
                 let unstarted = self.shutdown_now();
-                if self.stats().active == 0 {
+                if self.stats().active == 0 && Scope::depth_in(&self.kernel) == 0 {
                     let _ = self.await_termination(TIME_TO_LEAVE);
                 }
                 unstarted
