@@ -129,6 +129,8 @@ struct User<'a> {
 
 impl User<'_> {
     fn step(&mut self) {
+        // A round in which most tasks start a thread can take minutes on one busy CPU.
+        note_progress();
         let (options, probe) = self.task();
         let (pool, ledger, random) = (self.pool, self.ledger, &mut self.random);
         let port = Port::new(pool, &options);
@@ -214,6 +216,7 @@ impl User<'_> {
         options.rejection = Some(Policy::Block(None));
         let port = Port::new(self.pool, &options);
         let _ = (0..self.random.usize(..30_000))
+            .inspect(|_| note_progress())
             .try_for_each(|_| port.execute(self.ledger.probe(Act::Nothing)));
     }
 

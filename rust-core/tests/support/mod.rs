@@ -7,6 +7,7 @@ pub mod resources;
 use std::cell::Cell;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Condvar, Mutex};
 use std::thread::{self, JoinHandle, ThreadId};
@@ -30,13 +31,24 @@ pub fn arm_watchdog() {
     let (leash, released) = mpsc::channel();
     let test = thread::current();
     thread::spawn(move || {
-        if released.recv_timeout(2 * PATIENCE) == Err(RecvTimeoutError::Timeout) {
+        let mut progress = PROGRESS.load(Relaxed);
+        while released.recv_timeout(2 * PATIENCE) == Err(RecvTimeoutError::Timeout) {
+            if std::mem::replace(&mut progress, PROGRESS.load(Relaxed)) != progress {
+                continue;
+            }
             // Not `eprintln`, whose output the harness would hold back.
             let _ = writeln!(io::stderr(), "\n{} hangs", test.name().unwrap_or("a test"));
             std::process::exit(1);
         }
     });
     LEASH.set(Some(leash));
+}
+
+static PROGRESS: AtomicU64 = AtomicU64::new(0);
+
+/// Tells the watchdog that a long test is still getting somewhere.
+pub fn note_progress() {
+    PROGRESS.fetch_add(1, Relaxed);
 }
 
 pub fn sized(core: usize, max: usize, capacity: impl Into<Capacity>) -> Builder {
