@@ -141,21 +141,18 @@ def submit(route: _native.Route, task: _native.Future[T]) -> asyncio.Future[T]:
     if (bridge.lines and _must_queue_up(bridge, route)) or not route.offer(task, False):
         if route.pool not in bridge.lines:
             bridge.lines[route.pool] = _Line(bridge, route.pool)
-        bridge.lines[route.pool].add(awaitable, route, _patience(route)[1])
+        bridge.lines[route.pool].add(awaitable, route, _time_limit(route))
     else:
         task.add_done_callback(awaitable.arrive)
     return awaitable
 
 
 def _must_queue_up(bridge: _Bridge, route: _native.Route) -> bool:
-    return route.pool in bridge.lines and _patience(route)[0]
+    may_wait, _ = route.own_patience() or (True, None)
+    return may_wait and route.pool in bridge.lines
 
 
-def _patience(route: _native.Route) -> tuple[bool, float | None]:
-    """Whether a task may wait for room, and for how long."""
-    if own := route.own_patience():
-        return own
-    pool = cast(Pool, route.pool)
-    config = pool.config()
-    has_callback = config["rejection"] is None
-    return True, pool.crew.block_timeout if has_callback else config["block_timeout"]
+def _time_limit(route: _native.Route) -> float | None:
+    """How long a task may wait for room."""
+    _, limit = route.own_patience() or (True, cast(Pool, route.pool).settings()["block_timeout"])
+    return limit

@@ -35,11 +35,9 @@ def _is_initialized(executor: Submitter) -> bool:
 
 
 def _config_of(pool: Pool) -> Config:
-    fields = pool.config()
+    fields = pool.settings()
     policy = fields["rejection"]
     fields["rejection"] = Rejection(policy) if policy else pool.crew.rejection_callback
-    if not policy:
-        fields["block_timeout"] = pool.crew.block_timeout
     fields["growth"] = Growth(fields["growth"])
     return Config(**fields)
 

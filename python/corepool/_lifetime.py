@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import weakref
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from corepool import _native
 
@@ -27,6 +27,13 @@ class Pool(_native.Pool):
 
     __slots__ = ("__weakref__", "crew")
     crew: Crew
+
+    def settings(self) -> dict[str, Any]:
+        """As `config`, with the time limit of a rejection callback, which only the crew has."""
+        fields = self.config()
+        if not fields["rejection"]:
+            fields["block_timeout"] = self.crew.block_timeout
+        return fields
 
     def __del__(self) -> None:
         self.finalize()
